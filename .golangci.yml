@@ -1,0 +1,92 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, misspell, nolintlint, unconvert, unparam, usestdlibvars]
+  settings:
+    misspell:
+      ignore-rules: [cancelled]
+    # Product code imports only from the layers below its own; see docs/architecture.md.
+    depguard:
+      rules:
+        below-cli:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/cli, desc: is in a higher layer}
+        below-node:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/node, desc: is in a higher layer}
+        below-api:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/api, desc: is in a higher layer}
+        below-deploy:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/deploy, desc: is in a higher layer}
+        below-built-ins:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/components, desc: is in a higher layer}
+        below-bus:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/bus, desc: is in a higher layer}
+        below-topics:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/cluster, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/registry, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/queue, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/dead, desc: is in a higher layer}
+        below-logic:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/assembly, desc: is in a higher layer}
+        below-kafka:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/kafka, desc: is in a higher layer}
+        below-support:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**", "!**/internal/broker/**", "!**/internal/expr/**", "!**/internal/secure/**", "!**/internal/telemetry/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/broker, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/expr, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/secure, desc: is in a higher layer}
+            - {pkg: github.com/esbnode/esbnode/internal/telemetry, desc: is in a higher layer}
+        below-client:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**", "!**/internal/broker/**", "!**/internal/expr/**", "!**/internal/secure/**", "!**/internal/telemetry/**", "!**/pkg/client/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/pkg/client, desc: is in a higher layer}
+        below-wire:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**", "!**/internal/broker/**", "!**/internal/expr/**", "!**/internal/secure/**", "!**/internal/telemetry/**", "!**/pkg/client/**", "!**/internal/wire/**"]
+          deny:
+            - {pkg: github.com/esbnode/esbnode/internal/wire, desc: is in a higher layer}
+        pure:
+          list-mode: strict
+          files: ["**/pkg/nmr/**", "**/pkg/routing/**", "!$test"]
+          allow: [$gostd]
+        one-door-to-kafka:
+          list-mode: lax
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/kafka/**"]
+          deny:
+            - {pkg: github.com/segmentio/kafka-go, desc: use internal/kafka}
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/esbnode/esbnode]

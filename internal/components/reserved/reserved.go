@@ -1,0 +1,22 @@
+// Package reserved names the message properties that the bus's own components
+// use to tell one another about a request or a reply.
+package reserved
+
+// Prefix starts every property name that belongs to the bus. Callers cannot set these.
+const Prefix = "esb."
+
+// An HTTP inbound sets these string properties, and a flow shows them as $request.
+const (
+	HTTPMethod = "esb.http.method"
+	// HTTPPath is the whole path, and HTTPRest the part after a prefix inbound's
+	// own. Both are escaped as they came.
+	HTTPPath = "esb.http.path"
+	HTTPRest = "esb.http.rest"
+	// HTTPQuery is the query's bytes, without the question mark.
+	HTTPQuery = "esb.http.query"
+	// HTTPParam, followed by a wildcard's name, is that wildcard's unescaped value.
+	HTTPParam = "esb.http.param."
+)
+
+// HTTPStatus is a long on a reply: the status that an HTTP inbound answers with.
+const HTTPStatus = "esb.http.status"

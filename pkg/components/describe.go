@@ -1,0 +1,56 @@
+package components
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Describe makes a role from its settings type, which is all that validation,
+// the schema for editors and the reference page need. S is a struct, or a slice
+// of structs, and may nest them, also recursively. Fields carry these tags:
+//
+//	json:"url"           the name in an assembly
+//	doc:"Where to..."    one or two sentences
+//	required:"true"      it must be given
+//	default:"POST"       its value when it is left out, for a scalar
+//	enum:"GET,POST"      the only values allowed
+//	min:"1" max:"9"      the range of a number
+//	refs:"config"        text in it may hold ${config:NAME}
+//	refs:"config,secret" ... and ${secret:NAME}; a field without the tag may hold neither
+//
+// A field of type any or json.RawMessage takes any value, and a type with a
+// method JSONSchema() json.RawMessage describes itself.
+//
+// If S has a method Check(*Report), that becomes the role's Check.
+func Describe[S any](summary string, deploy func(context.Context, Deployment, S) (*Unit, error)) *Role {
+	return &Role{
+		Summary: summary,
+		Check: func(raw json.RawMessage, report *Report) {
+			var settings S
+			if err := json.Unmarshal(raw, &settings); err != nil {
+				report.Problem("", "%v", err)
+			} else if checker, ok := any(&settings).(interface{ Check(*Report) }); ok {
+				checker.Check(report)
+			}
+		},
+		Deploy: func(ctx context.Context, d Deployment, raw json.RawMessage) (*Unit, error) {
+			var settings S
+			if err := json.Unmarshal(raw, &settings); err != nil {
+				return nil, fmt.Errorf("reading the settings: %w", err)
+			}
+			return deploy(ctx, d, settings)
+		},
+	}
+}
+
+// Duration is a setting written like "500ms" or "1m30s".
+type Duration time.Duration
+
+// UnmarshalText reads what time.ParseDuration does.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}

@@ -1,0 +1,77 @@
+package nmr
+
+import "context"
+
+// Channel is where a consumer starts exchanges. A provider that is also a
+// consumer passes on the context that it was given, so that the deadline and
+// the count of nested calls follow.
+type Channel struct {
+	dispatch Handler
+	limits   Limits
+}
+
+// NewChannel returns a channel that hands its exchanges to dispatch.
+func NewChannel(dispatch Handler, limits Limits) *Channel {
+	return &Channel{dispatch: dispatch, limits: limits.WithDefaults()}
+}
+
+// Limits returns the limits in force, so that a binding can refuse early.
+func (c *Channel) Limits() Limits { return c.limits }
+
+// Call runs a whole in-out exchange.
+func (c *Channel) Call(ctx context.Context, to Address, in *Message) (*Message, error) {
+	x := &Exchange{Pattern: InOut, To: to, In: in}
+	out, err := c.Begin(ctx, x)
+	if x.Listening() {
+		_ = x.Close(ctx, nil) // done is always legal here
+	}
+	return out, err
+}
+
+// Send runs an in-only exchange. On a node, nil means that the message is
+// stored and will be delivered at least once or dead-lettered.
+func (c *Channel) Send(ctx context.Context, to Address, in *Message) error {
+	_, err := c.Begin(ctx, &Exchange{Pattern: InOnly, To: to, In: in})
+	return err
+}
+
+// Begin sends x.In and returns the provider's answer: a reply, a [Failure], or
+// nil and nil for done. A reply or a fault is to be followed by [Exchange.Close].
+// If the request has no id, x.In becomes a copy that has one.
+func (c *Channel) Begin(ctx context.Context, x *Exchange) (*Message, error) {
+	if x.begun {
+		return nil, Errorf(CodeIllegalMove, "the exchange has already begun")
+	}
+	x.begun = true
+	x.descendFrom(ctx)
+	if x.In != nil && x.In.ID == "" {
+		identified := *x.In
+		identified.ID = NewID()
+		x.In = &identified
+	}
+	if refusal := c.limits.checkRequest(x); refusal != nil {
+		return x.settle(nil, refusal)
+	}
+	if err := ctx.Err(); err != nil {
+		return x.settle(nil, AsFailure(err))
+	}
+	out, err := c.dispatch(ctx, x)
+	out, failure := c.limits.checkAnswer(x.Pattern, out, err)
+	if failure != nil {
+		// Should the consumer fail with this in turn, it has started nonetheless.
+		failure.Refused = false
+	}
+	return x.settle(out, failure)
+}
+
+func (x *Exchange) descendFrom(ctx context.Context) {
+	x.Depth, x.Hops = 0, 0
+	if cause, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		x.Depth, x.Hops = cause.exchange.Depth, cause.exchange.Hops
+	}
+	if x.Pattern == InOnly {
+		x.Depth, x.Hops = 0, x.Hops+1
+	} else {
+		x.Depth++
+	}
+}
