@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 )
 
@@ -21,23 +22,27 @@ import (
 //	refs:"config,secret" ... and ${secret:NAME}; a field without the tag may hold neither
 //
 // A field of type any or json.RawMessage takes any value, and a type with a
-// method JSONSchema() json.RawMessage describes itself.
+// method JSONSchema() json.RawMessage describes itself. The refs tag covers all
+// text below its field, and appears in the schema as the keyword "x-refs".
+// Defaults are filled in before Check and deploy see the settings, at any depth;
+// a pointer to a struct that is left out stays nil.
 //
-// If S has a method Check(*Report), that becomes the role's Check.
+// If S has a method Check(*Report), that becomes the role's Check. Describe
+// panics on a type or a tag that it cannot express.
 func Describe[S any](summary string, deploy func(context.Context, Deployment, S) (*Unit, error)) *Role {
 	return &Role{
 		Summary: summary,
+		Schema:  schemaOf(reflect.TypeFor[S]()),
 		Check: func(raw json.RawMessage, report *Report) {
-			var settings S
-			if err := json.Unmarshal(raw, &settings); err != nil {
+			if settings, err := decode[S](raw); err != nil {
 				report.Problem("", "%v", err)
 			} else if checker, ok := any(&settings).(interface{ Check(*Report) }); ok {
 				checker.Check(report)
 			}
 		},
 		Deploy: func(ctx context.Context, d Deployment, raw json.RawMessage) (*Unit, error) {
-			var settings S
-			if err := json.Unmarshal(raw, &settings); err != nil {
+			settings, err := decode[S](raw)
+			if err != nil {
 				return nil, fmt.Errorf("reading the settings: %w", err)
 			}
 			return deploy(ctx, d, settings)
