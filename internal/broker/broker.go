@@ -3,8 +3,11 @@
 package broker
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -14,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
@@ -32,8 +36,13 @@ type Config struct {
 
 // Broker is a running broker.
 type Broker struct {
-	addr  string
-	close func()
+	cluster  *kfake.Cluster
+	listener *listener
+	disk     disk
+	log      *slog.Logger
+	cleaner  sync.WaitGroup
+	marking  sync.Mutex
+	close    func()
 }
 
 // Start returns once the broker accepts connections.
@@ -46,6 +55,11 @@ func start(config Config, cleanEvery time.Duration) (*Broker, error) {
 	unlock, err := lock(config.DataDir)
 	if err != nil {
 		return nil, err
+	}
+	files := disk(config.DataDir)
+	if err := files.recover(); err != nil {
+		unlock()
+		return nil, fmt.Errorf("the embedded broker cannot use its data directory %s: %w", config.DataDir, err)
 	}
 	l, err := listen(config.Listen, config.Advertise)
 	if err != nil {
@@ -60,7 +74,7 @@ func start(config Config, cleanEvery time.Duration) (*Broker, error) {
 		kfake.BrokerConfigs(map[string]string{
 			"message.max.bytes":      strconv.Itoa(maxRequestBytes),
 			"log.segment.bytes":      strconv.Itoa(segmentBytes),
-			"log.cleaner.backoff.ms": strconv.FormatInt(cleanEvery.Milliseconds(), 10),
+			"log.cleaner.backoff.ms": strconv.FormatInt(time.Duration(math.MaxInt64).Milliseconds(), 10), // never: see clean
 		}),
 	)
 	if err != nil {
@@ -68,14 +82,76 @@ func start(config Config, cleanEvery time.Duration) (*Broker, error) {
 		unlock()
 		return nil, fmt.Errorf("the embedded broker cannot use its data directory %s: %w", config.DataDir, err)
 	}
-	return &Broker{addr: l.Addr().String(), close: sync.OnceFunc(func() {
+	life, stop := context.WithCancel(context.Background())
+	b := &Broker{cluster: cluster, listener: l, disk: files, log: config.Log}
+	b.close = sync.OnceFunc(func() {
+		stop()
+		b.cleaner.Wait()
 		cluster.Close()
 		unlock()
-	})}, nil
+	})
+	cluster.ControlKey(kmsg.DeleteRecords.Int16(), b.beforeTrim)
+	b.cleaner.Go(func() {
+		for tick := time.Tick(cleanEvery); ; {
+			select {
+			case <-life.Done():
+				return
+			case <-tick:
+				if err := b.clean(); err != nil {
+					b.log.Warn("the embedded broker cannot remove old records", "error", err)
+				}
+			}
+		}
+	})
+	return b, nil
+}
+
+// clean compacts and applies retention. kfake's own timer would do so unprotected, and not at all after a restart.
+func (b *Broker) clean() error {
+	// A crash from here on brings the backup back, so nothing newer may be acknowledged meanwhile.
+	b.listener.responses.Lock()
+	defer b.listener.responses.Unlock()
+	var err error
+	for _, p := range b.disk.partitions() {
+		err = errors.Join(err, b.markEnd(p), p.backUp())
+	}
+	if err == nil {
+		b.cluster.Compact()
+	}
+	for _, p := range b.disk.partitions() {
+		err = errors.Join(err, p.dropBackup())
+	}
+	return err
+}
+
+// beforeTrim runs ahead of kfake's own handling of the request.
+func (b *Broker) beforeTrim(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive,staticcheck // kfake's signature
+	for _, p := range b.disk.partitions() {
+		for _, topic := range request.(*kmsg.DeleteRecordsRequest).Topics {
+			if topic.Topic != p.topic {
+				continue
+			}
+			if err := b.markEnd(p); err != nil {
+				b.log.Warn("the embedded broker cannot trim a topic", "topic", p.topic, "error", err)
+				return nil, err, true
+			}
+		}
+	}
+	return nil, nil, false
+}
+
+func (b *Broker) markEnd(p partitionDir) error {
+	info := b.cluster.PartitionInfo(p.topic, p.index)
+	if info == nil {
+		return nil
+	}
+	b.marking.Lock()
+	defer b.marking.Unlock()
+	return p.markEnd(info.HighWatermark)
 }
 
 // Addr returns the host:port for clients.
-func (b *Broker) Addr() string { return b.addr }
+func (b *Broker) Addr() string { return b.listener.Addr().String() }
 
 // Close saves the data and stops the broker.
 func (b *Broker) Close() { b.close() }

@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
@@ -19,6 +20,7 @@ const maxRequestBytes = 100 << 20
 type listener struct {
 	net.Listener
 	advertised address
+	responses  sync.RWMutex // while locked, no client gets a response
 }
 
 type address string
@@ -39,7 +41,7 @@ func listen(addr, advertise string) (*listener, error) {
 		_ = l.Close()
 		return nil, err
 	}
-	return &listener{l, address(advertised)}, nil
+	return &listener{Listener: l, advertised: address(advertised)}, nil
 }
 
 func advertisedAddress(bound *net.TCPAddr, advertise string) (string, error) {
@@ -66,7 +68,7 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &guardedConn{Conn: c, reader: bufio.NewReader(c)}, nil
+	return &guardedConn{Conn: c, reader: bufio.NewReader(c), responses: &l.responses}, nil
 }
 
 var errNotKafka = errors.New("not a Kafka request")
@@ -75,8 +77,9 @@ var errNotKafka = errors.New("not a Kafka request")
 // size the first bytes spell, and panic on a request type that it does not know.
 type guardedConn struct {
 	net.Conn
-	reader *bufio.Reader
-	left   int // of the current request
+	reader    *bufio.Reader
+	left      int // of the current request
+	responses *sync.RWMutex
 }
 
 func (c *guardedConn) Read(b []byte) (int, error) {
@@ -94,4 +97,10 @@ func (c *guardedConn) Read(b []byte) (int, error) {
 	n, err := c.reader.Read(b[:min(len(b), c.left)])
 	c.left -= n
 	return n, err
+}
+
+func (c *guardedConn) Write(b []byte) (int, error) {
+	c.responses.RLock()
+	c.responses.RUnlock() //nolint:staticcheck,gocritic // only waits: a slow reader must not hold the lock
+	return c.Conn.Write(b)
 }

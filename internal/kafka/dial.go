@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -159,7 +160,10 @@ func (d dialer) logIn(ctx context.Context, c *conn) error {
 	session, proof, err := d.sasl.Start(ctx)
 	for done := false; !done && err == nil; {
 		if message, err = c.RoundTrip(&saslauthenticate.Request{AuthBytes: proof}); err != nil {
-			return fmt.Errorf("it hung up during the login of %q; check the username and password: %w", d.user, err)
+			if errors.Is(err, io.ErrUnexpectedEOF) { // how some brokers say no
+				return wrongSettings("it hung up on the login of %q: wrong username or password, or it does not use SASL on this port", d.user)
+			}
+			return fmt.Errorf("SASL login: %w", err)
 		}
 		challenge := message.(*saslauthenticate.Response)
 		if challenge.ErrorCode != 0 {

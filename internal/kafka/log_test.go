@@ -200,3 +200,12 @@ func TestTrim(t *testing.T) {
 	mustAppend(t, c, p, record("d"))
 	wantLog(t, c, p, "d")
 }
+
+func TestIdleGoroutineEndsAndReturns(t *testing.T) {
+	t.Parallel()
+	c, p := setup(t, kafka.Topic{})
+	mustAppend(t, c, p, record("a"))
+	eventually(t, "the goroutine has ended", func() bool { return !c.Running(p) })
+	mustAppend(t, c, p, record("b"))
+	wantLog(t, c, p, "a", "b")
+}
