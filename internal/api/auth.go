@@ -1,0 +1,77 @@
+package api
+
+import (
+	"fmt"
+	"net"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+	"google.golang.org/grpc/status"
+
+	"github.com/esbnode/esbnode/internal/secure"
+	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
+)
+
+// CheckExposure refuses a listener that other machines can reach without a token.
+func CheckExposure(listener net.Addr, tokens secure.Tokens, insecure bool) error {
+	if tcp, ok := listener.(*net.TCPAddr); ok && tcp.IP.IsLoopback() || insecure || !tokens.Empty() {
+		return nil
+	}
+	return fmt.Errorf("the gRPC listener %s is open to other machines and has no tokens: "+
+		"give --admin-token-file and --client-token-file, or --insecure to let anyone in", listener)
+}
+
+func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
+	needed := roleFor(serviceOf(method))
+	if needed == secure.RoleNone || tokens.Empty() {
+		return nil
+	}
+	token := bearerToken(header)
+	if token == "" {
+		return status.Error(codes.Unauthenticated, "the node needs a bearer token, and none was given")
+	}
+	switch role := tokens.Role(token); {
+	case role == secure.RoleNone:
+		return status.Error(codes.Unauthenticated, "the node does not know this token")
+	case role < needed:
+		return status.Error(codes.PermissionDenied, "this needs an admin token, and a client token was given")
+	}
+	return nil
+}
+
+// roleFor gives whatever it does not know the highest role, so that a new service starts out closed.
+func roleFor(service string) secure.Role {
+	switch {
+	case service == grpc_health_v1.Health_ServiceDesc.ServiceName:
+		return secure.RoleNone
+	case service == esbnodev1.Bus_ServiceDesc.ServiceName || isReflection(service):
+		return secure.RoleClient
+	}
+	return secure.RoleAdmin
+}
+
+func isReflection(service string) bool {
+	return service == grpc_reflection_v1.ServerReflection_ServiceDesc.ServiceName ||
+		service == grpc_reflection_v1alpha.ServerReflection_ServiceDesc.ServiceName
+}
+
+// serviceOf splits "/service/method" at the last slash, as gRPC does when it picks the handler.
+func serviceOf(method string) string {
+	return strings.TrimPrefix(method[:max(strings.LastIndexByte(method, '/'), 0)], "/")
+}
+
+func bearerToken(header metadata.MD) string {
+	values := header.Get("authorization")
+	if len(values) != 1 {
+		return ""
+	}
+	scheme, token, _ := strings.Cut(values[0], " ")
+	if !strings.EqualFold(scheme, "bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,160 @@
+// Package api is a node's gRPC listener: the Bus and Admin services, health and reflection.
+package api
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"runtime/debug"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/tap"
+
+	"github.com/esbnode/esbnode/internal/secure"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
+)
+
+const (
+	maxStreamsPerConnection = 1024
+	maxHeaderBytes          = 64 << 10
+	// requestSlack leaves room for a message's metadata, and lets a request just past a limit
+	// reach the code that names that limit.
+	requestSlack = 1 << 20
+	// handshakeTimeout is short because even a hard stop waits for connections that are being set up.
+	handshakeTimeout = 5 * time.Second
+	minPingInterval  = 5 * time.Second
+)
+
+// Config is what a [Server] serves, and to whom.
+type Config struct {
+	Channel *nmr.Channel
+	Admin   esbnodev1.AdminServer
+	// Tokens guard every method but those of health. With none, all are open.
+	Tokens secure.Tokens
+	// TLS is nil for plain text.
+	TLS *tls.Config
+	// MaxRequestBytes is the largest payload that Admin accepts. Bus has the Channel's limit.
+	MaxRequestBytes int
+	Log             *slog.Logger
+}
+
+// Server is the gRPC server. It reports itself not ready until [Server.SetReady].
+type Server struct {
+	grpc   *grpc.Server
+	health *health.Server
+	tokens secure.Tokens
+	log    *slog.Logger
+
+	open  context.Context // ends when Shutdown begins
+	close context.CancelFunc
+}
+
+// NewServer returns a server that is not listening yet.
+func NewServer(config Config) *Server {
+	s := &Server{health: health.NewServer(), tokens: config.Tokens, log: cmp.Or(config.Log, slog.Default())}
+	s.open, s.close = context.WithCancel(context.Background())
+	options := []grpc.ServerOption{
+		grpc.InTapHandle(s.admit),
+		grpc.UnaryInterceptor(s.serveUnary),
+		grpc.StreamInterceptor(s.serveStream),
+		grpc.MaxRecvMsgSize(max(config.MaxRequestBytes, config.Channel.Limits().MessageBytes) + requestSlack),
+		grpc.MaxConcurrentStreams(maxStreamsPerConnection),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
+	}
+	if config.TLS != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
+	}
+	s.grpc = grpc.NewServer(options...)
+	esbnodev1.RegisterBusServer(s.grpc, &busService{channel: config.Channel})
+	esbnodev1.RegisterAdminServer(s.grpc, config.Admin)
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	s.SetReady(false)
+	return s
+}
+
+// Serve accepts connections until [Server.Shutdown], and then returns nil.
+func (s *Server) Serve(listener net.Listener) error {
+	if err := s.grpc.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
+	}
+	return nil
+}
+
+// SetReady sets the health of the server and of its two services.
+func (s *Server) SetReady(ready bool) {
+	state := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if ready {
+		state = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	for _, service := range []string{"", esbnodev1.Bus_ServiceDesc.ServiceName, esbnodev1.Admin_ServiceDesc.ServiceName} {
+		s.health.SetServingStatus(service, state)
+	}
+}
+
+// Shutdown refuses new RPCs and waits for the running ones. When ctx ends it cuts them off.
+func (s *Server) Shutdown(ctx context.Context) {
+	s.health.Shutdown()
+	s.close()
+	stopped := make(chan struct{})
+	go func() {
+		s.grpc.GracefulStop()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+	case <-ctx.Done():
+		s.grpc.Stop()
+	}
+}
+
+// admit runs on an RPC's headers. An interceptor would run only once a stranger's whole request
+// was in memory, and not at all for an unknown method.
+func (s *Server) admit(ctx context.Context, rpc *tap.Info) (context.Context, error) {
+	if err := authorize(s.tokens, rpc.FullMethodName, rpc.Header); err != nil {
+		return ctx, err
+	}
+	if !endless(rpc.FullMethodName) {
+		return ctx, nil
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	forget := context.AfterFunc(s.open, cancel)
+	context.AfterFunc(ctx, func() { forget() })
+	return ctx, nil
+}
+
+// endless reports whether clients keep the method's stream open, so that a shutdown must not wait for it.
+func endless(method string) bool {
+	return method == grpc_health_v1.Health_Watch_FullMethodName || isReflection(serviceOf(method))
+}
+
+func (s *Server) serveUnary(ctx context.Context, request any, rpc *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer s.finish(rpc.FullMethod, &err)
+	return handle(ctx, request)
+}
+
+func (s *Server) serveStream(service any, stream grpc.ServerStream, rpc *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer s.finish(rpc.FullMethod, &err)
+	return handle(service, stream)
+}
+
+// finish is deferred, to turn a handler's error or panic into a status.
+func (s *Server) finish(method string, err *error) {
+	if cause := recover(); cause != nil {
+		s.log.Error("a gRPC handler panicked", "method", method, "panic", cause, "stack", string(debug.Stack()))
+		*err = nmr.Errorf(nmr.CodeInternal, "the node failed to handle %s; its log says why", method)
+	}
+	*err = toStatus(*err)
+}
