@@ -183,6 +183,9 @@ func (c *Cluster) Await(ctx context.Context, offset int64) error {
 // difference is broadcast. A list too long to broadcast is refused, and Announced says so.
 func (c *Cluster) SetServices(services []string) {
 	err := checkServices(services)
+	if err != nil {
+		c.log.Error("cannot announce this node's services", "error", err)
+	}
 	c.step(func(time.Duration) {
 		if c.servicesErr = err; err == nil {
 			c.machine.SetServices(services)

@@ -25,8 +25,9 @@ func (c *Cluster) stepQuietly(input func(now time.Duration)) {
 	if c.ctx.Err() != nil {
 		return
 	}
-	input(c.now())
-	u := c.machine.Tick(c.now())
+	now := c.now() // read once, or a deadline could fall unseen between Outbox and Tick
+	input(now)
+	u := c.machine.Tick(now)
 	c.latest = u
 
 	// The order matters: Quiesce and Await rely on the table, and a Run whose claim has

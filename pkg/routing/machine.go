@@ -133,7 +133,7 @@ func (m *Machine) Tick(now time.Duration) Update {
 		m.aloneAt, m.settledAt, m.pulse.freshUntil, m.nextAlive(), m.pulse.noticeAt,
 		m.unsent.answerAt, m.unsent.lackedAt, m.duties.wake,
 	} {
-		if t > now {
+		if t > m.now {
 			u.Wake = min(u.Wake, t)
 		}
 	}

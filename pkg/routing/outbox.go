@@ -60,6 +60,7 @@ func (m *Machine) RouteFailed(service string) {
 // them all, and only then call it again.
 func (m *Machine) Outbox(now time.Duration) []Event {
 	m.advance(now)
+	m.reconcile()
 	switch {
 	case m.stopped:
 	case m.quitting:
