@@ -1,0 +1,55 @@
+package flow
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+type headers = map[string][]string
+
+// describesBody reports whether a header is true only of the body, or the status, that it came with.
+func describesBody(name string) bool {
+	return isOneOf(name, "Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location",
+		"Content-Range", "Content-Disposition", "Content-MD5", "Content-Digest", "Repr-Digest", "Digest",
+		"ETag", "Last-Modified", "Accept-Ranges", "Location")
+}
+
+// shapesReply reports whether a request header asks for a packed or a partial reply.
+func shapesReply(name string) bool { return isOneOf(name, "Accept-Encoding", "Range", "If-Range") }
+
+// isCredential reports whether a header must stay out of the queues.
+func isCredential(name string) bool {
+	return isOneOf(name, "Authorization", "Proxy-Authorization", "Cookie")
+}
+
+// isOneOf ignores case, since each protocol spells header names in its own way.
+func isOneOf(name string, names ...string) bool {
+	return slices.ContainsFunc(names, func(other string) bool {
+		return len(name) == len(other) && strings.EqualFold(name, other)
+	})
+}
+
+// without returns h less the unwanted headers, copying it only if it has any.
+func without(h headers, unwanted func(name string) bool) headers {
+	for name := range h {
+		if unwanted(name) {
+			rest := maps.Clone(h)
+			maps.DeleteFunc(rest, func(name string, _ []string) bool { return unwanted(name) })
+			return rest
+		}
+	}
+	return h
+}
+
+// withEncoding returns h with the Content-Encoding of source, without which a packed body cannot be read.
+func withEncoding(h, source headers) headers {
+	for name, values := range source {
+		if isOneOf(name, "Content-Encoding") {
+			joined := headers{name: values}
+			maps.Copy(joined, h)
+			return joined
+		}
+	}
+	return h
+}

@@ -1,0 +1,44 @@
+package flow
+
+import (
+	"context"
+
+	"github.com/esbnode/esbnode/internal/expr"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// target is what the verbs that start an exchange have in common.
+type target struct {
+	at             site
+	address        nmr.Address
+	operation, key *expr.Expr
+}
+
+func compileTarget(s *step, at site, field, address string) *target {
+	t := &target{at: at, operation: at.expression("/operation", s.Operation), key: at.expression("/key", s.Key)}
+	at.report.Refer(at.path+field, address)
+	if at.deployment != nil {
+		var err error
+		if t.address, err = nmr.ParseAddress(at.deployment.Namespace, address); err != nil {
+			at.problem(field, "%v", err)
+		}
+	}
+	return t
+}
+
+// message returns the step's request. Its fields may be set, but its maps are shared.
+func (t *target) message(ctx context.Context, r *run) (m *nmr.Message, err error) {
+	m = r.onward()
+	m.ID = nmr.DeriveID(r.in.ID, t.at.deployment.Service, t.at.path)
+	if t.operation != nil {
+		if m.Operation, err = t.operation.Text(ctx, r.scope); err != nil {
+			return nil, t.at.blame(err)
+		}
+	}
+	if t.key != nil {
+		if m.Key, err = t.key.Text(ctx, r.scope); err != nil {
+			return nil, t.at.blame(err)
+		}
+	}
+	return m, nil
+}
