@@ -25,7 +25,11 @@ type socket struct{ net.Conn }
 
 func (s socket) Read(b []byte) (int, error) {
 	_ = s.SetReadDeadline(time.Now().Add(patience))
-	return s.Conn.Read(b)
+	n, err := s.Conn.Read(b)
+	if err != nil {
+		_ = s.Close() // kafka-go reads on after an error, which would wait all over again
+	}
+	return n, err
 }
 
 func (s socket) Write(b []byte) (int, error) {

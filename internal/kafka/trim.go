@@ -72,5 +72,5 @@ type trimmedPartition struct {
 	ErrorCode    int16 `kafka:"min=v0,max=v1"`
 }
 
-func (*trimRequest) ApiKey() protocol.ApiKey  { return protocol.DeleteRecords } //nolint:revive,staticcheck // kafka-go's name
-func (*trimResponse) ApiKey() protocol.ApiKey { return protocol.DeleteRecords } //nolint:revive,staticcheck // kafka-go's name
+func (*trimRequest) ApiKey() protocol.ApiKey  { return protocol.DeleteRecords } //nolint:revive // kafka-go's name
+func (*trimResponse) ApiKey() protocol.ApiKey { return protocol.DeleteRecords } //nolint:revive // kafka-go's name
