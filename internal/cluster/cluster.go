@@ -116,7 +116,7 @@ func start(ctx context.Context, cfg Config, partition kafka.Partition, end int64
 		AliveInterval: cfg.AliveInterval,
 		MissedAlives:  cfg.MissedAlives,
 		NoticeWait:    cfg.NoticeWait,
-		Rand:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), //nolint:gosec // nothing here is secret
+		Rand:          rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())),
 	}, 0, end)
 	if err != nil {
 		return nil, err

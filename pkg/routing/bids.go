@@ -10,6 +10,7 @@ import (
 // else once each member has told it the offsets of its own claims.
 type bids struct {
 	byResource map[string][]bid // earliest first
+	byNode     map[string]map[string]int64
 	changed    bool
 }
 
@@ -30,6 +31,10 @@ func (b *bids) add(resource, node string, offset int64) {
 	queue := append(b.byResource[resource], bid{node, offset})
 	slices.SortFunc(queue, func(x, y bid) int { return cmp.Compare(x.offset, y.offset) })
 	b.byResource[resource], b.changed = queue, true
+	if b.byNode[node] == nil {
+		b.byNode[node] = map[string]int64{}
+	}
+	b.byNode[node][resource] = offset
 }
 
 func (b *bids) remove(resource, node string) {
@@ -43,29 +48,20 @@ func (b *bids) remove(resource, node string) {
 	default:
 		b.byResource[resource] = slices.Delete(queue, i, i+1)
 	}
+	if delete(b.byNode[node], resource); len(b.byNode[node]) == 0 {
+		delete(b.byNode, node)
+	}
 	b.changed = true
 }
 
 // replace makes claims the whole of what node has claimed.
 func (b *bids) replace(node string, claims map[string]int64) {
-	for resource := range b.byResource {
+	for resource := range b.byNode[node] {
 		b.remove(resource, node)
 	}
 	for resource, offset := range claims {
 		b.add(resource, node, offset)
 	}
-}
-
-func (b *bids) of(node string) map[string]int64 {
-	claims := map[string]int64{}
-	for resource, queue := range b.byResource {
-		for _, x := range queue {
-			if x.node == node {
-				claims[resource] = x.offset
-			}
-		}
-	}
-	return claims
 }
 
 // publish returns the owners for a table.

@@ -105,7 +105,7 @@ func New(cfg Config, now time.Duration, end int64) (*Machine, error) {
 		members: []*member{self},
 		byID:    map[string]*member{cfg.ID: self},
 		routes:  newRoutes(),
-		bids:    bids{byResource: map[string][]bid{}},
+		bids:    bids{byResource: map[string][]bid{}, byNode: map[string]map[string]int64{}},
 		table:   &Table{},
 		duties:  duties{active: map[string]*duty{}, wake: never},
 	}

@@ -148,7 +148,7 @@ func (m *Machine) sendAnswer() {
 		return
 	}
 	e := m.introduction(KindAnswer)
-	e.Names, e.Claims = m.routes.hosted(m.cfg.ID), m.bids.of(m.cfg.ID)
+	e.Names, e.Claims = m.routes.hosted(m.cfg.ID), maps.Clone(m.bids.byNode[m.cfg.ID])
 	if m.settled() {
 		for _, p := range m.members {
 			e.Roster = append(e.Roster, p.Peer)

@@ -15,6 +15,10 @@ type Work struct {
 	Candidates []string
 }
 
+func (w Work) admits(node string) bool {
+	return w.Candidates == nil || slices.Contains(w.Candidates, node)
+}
+
 // maxTurns bounds how many leases a candidate gives those ranked before it to make a claim.
 const maxTurns = 3
 
@@ -143,7 +147,7 @@ func (m *Machine) mayOwn(w Work) bool {
 	if m.byID[w.Home] != nil {
 		return w.Home == m.cfg.ID
 	}
-	return w.Candidates == nil || slices.Contains(w.Candidates, m.cfg.ID)
+	return w.admits(m.cfg.ID)
 }
 
 // turn is how long this node leaves vacant work to the candidates ranked before it. They
@@ -152,14 +156,16 @@ func (m *Machine) turn(w Work) time.Duration {
 	if w.Home == m.cfg.ID {
 		return 0
 	}
-	var rivals []string
+	seed, ahead := fnv(fnvBasis, w.Resource), 0
+	ours := weight(seed, m.cfg.ID)
 	for _, p := range m.members {
-		if p.state() == Live && (w.Candidates == nil || slices.Contains(w.Candidates, p.Node)) {
-			rivals = append(rivals, p.Node)
+		if p.state() == Live && weight(seed, p.Node) > ours && w.admits(p.Node) {
+			if ahead++; ahead == maxTurns {
+				break
+			}
 		}
 	}
-	ahead := slices.Index(Rank(w.Resource, rivals), m.cfg.ID)
-	return time.Duration(min(ahead, maxTurns)) * m.cfg.lease()
+	return time.Duration(ahead) * m.cfg.lease()
 }
 
 func (m *Machine) loseAll() {
