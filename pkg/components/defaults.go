@@ -6,8 +6,9 @@ import (
 	"reflect"
 )
 
-// decode reads settings and fills in the defaults of those left out.
-func decode[S any](raw json.RawMessage) (S, error) {
+// Decode reads settings as a role made by [Describe] does, with the defaults of
+// those left out filled in. It does not validate them.
+func Decode[S any](raw json.RawMessage) (S, error) {
 	var settings S
 	if err := json.Unmarshal(raw, &settings); err != nil {
 		return settings, err

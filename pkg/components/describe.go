@@ -34,14 +34,14 @@ func Describe[S any](summary string, deploy func(context.Context, Deployment, S)
 		Summary: summary,
 		Schema:  schemaOf(reflect.TypeFor[S]()),
 		Check: func(raw json.RawMessage, report *Report) {
-			if settings, err := decode[S](raw); err != nil {
+			if settings, err := Decode[S](raw); err != nil {
 				report.Problem("", "%v", err)
 			} else if checker, ok := any(&settings).(interface{ Check(*Report) }); ok {
 				checker.Check(report)
 			}
 		},
 		Deploy: func(ctx context.Context, d Deployment, raw json.RawMessage) (*Unit, error) {
-			settings, err := decode[S](raw)
+			settings, err := Decode[S](raw)
 			if err != nil {
 				return nil, fmt.Errorf("reading the settings: %w", err)
 			}

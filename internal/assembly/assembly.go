@@ -1,0 +1,97 @@
+// Package assembly reads and checks assemblies, the unit of deployment.
+//
+// A [Loader] turns each document of a file into a tree that remembers where every
+// value was typed, holds the tree against the schemas, and lets each component check
+// its settings. Only a [Resolver] does I/O.
+package assembly
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/esbnode/esbnode/pkg/components"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// Assembly is one checked document, with its defaults filled in.
+type Assembly struct {
+	Namespace, Name string
+	// Source is the form to store, which Parse reads back to the same assembly: compact
+	// JSON with sorted keys and the namespace filled in. References are unresolved.
+	// Comments, and the metadata's labels and annotations, are dropped.
+	Source     []byte
+	Services   []Service
+	Inbounds   []Inbound
+	Claims     []Claim
+	References []Reference
+	At         Position
+}
+
+// Service is one entry of spec.services.
+type Service struct {
+	// Name and Interface are "namespace/name". Interface may be empty.
+	Name, Interface string
+	Component       string
+	Settings        json.RawMessage
+	Idempotent      bool
+	Timeout         time.Duration
+	Retry           Retry
+	Breaker         Breaker
+	Placement       Placement
+	At              Position
+}
+
+// Retry says how often a send or an idempotent call is tried.
+type Retry struct {
+	// Attempts counts the first one too.
+	Attempts int
+	// Backoff is the first wait, which doubles up to MaxBackoff.
+	Backoff, MaxBackoff time.Duration
+}
+
+// Breaker says when a service's backend counts as down.
+type Breaker struct {
+	// Failures is how many different messages must fail in a row to open it.
+	Failures int
+	// Cooldown is the wait between probes.
+	Cooldown time.Duration
+}
+
+// Placement chooses the nodes that host a unit.
+type Placement struct {
+	Labels map[string]string
+	// Replicas is 0 for every matching node.
+	Replicas int
+}
+
+// Matches reports whether a node with these labels has all that p asks for.
+func (p Placement) Matches(labels map[string]string) bool {
+	for key, want := range p.Labels {
+		if got, ok := labels[key]; !ok || got != want {
+			return false
+		}
+	}
+	return true
+}
+
+// Inbound is one entry of spec.inbounds. Its placement has labels only.
+type Inbound struct {
+	Component string
+	Settings  json.RawMessage
+	Target    components.Target
+	Placement Placement
+	At        Position
+}
+
+// Claim is something that a unit needs to have to itself in the whole cluster.
+type Claim struct {
+	// Kind is "<component> inbound" or "<component> service".
+	Kind, Value string
+	At          Position
+}
+
+// Reference is an address that an inbound or a service hands messages to.
+type Reference struct {
+	To nmr.Address
+	At Position
+}

@@ -1,0 +1,194 @@
+package assembly
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/esbnode/esbnode/pkg/components"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// checker makes an assembly of one document's tree.
+type checker struct {
+	*Loader
+	assembly Assembly
+	problems Problems
+}
+
+func (c *checker) check(root *node, namespace string) *Assembly {
+	if root.is != typeObject {
+		c.problems.add(root.at, "an assembly is a mapping with apiVersion, kind, metadata and spec, and this is %s", root.show())
+		return nil
+	}
+	if kind := root.get("kind"); kind != nil && kind.is == typeString && closest(kind.text, []string{"Assembly"}) == "" {
+		c.problems.add(kind.at, "the kind is %s, and only Assembly is understood: move this document to another file", kind.show())
+		return nil
+	}
+	root.schemas = gather(nil, c.schema)
+	c.conform(root, 0)
+	spec, metadata := root.get("spec"), root.get("metadata")
+	if spec != nil {
+		c.checkSubstitutions(spec, nil)
+	}
+	if invalid, ok := errors.AsType[*jsonschema.ValidationError](c.schema.Validate(root.value())); ok {
+		c.explain(root, invalid)
+	}
+
+	a := &c.assembly
+	a.At, a.Name = root.at, c.name(metadata.get("name"))
+	named := c.name(metadata.get("namespace"))
+	if a.Namespace = cmp.Or(named, namespace, nmr.DefaultNamespace); namespace != "" && a.Namespace != namespace {
+		c.blame(metadata.get("namespace"), "the document's namespace is %q, but %q was asked for: make them agree, or leave one out", named, namespace)
+	}
+	for _, n := range spec.get("inbounds").list() {
+		c.addInbound(n)
+	}
+	for _, n := range spec.get("services").list() {
+		c.addService(n)
+	}
+	if root.sound() {
+		metadata.children = []*node{{key: "name", is: typeString, text: a.Name}, {key: "namespace", is: typeString, text: a.Namespace}}
+	}
+	a.Source = canonical(root.value())
+	return a
+}
+
+// name returns the DNS label at n, or "" if there is none.
+func (c *checker) name(n *node) string {
+	if !n.sound() {
+		return ""
+	}
+	err := nmr.CheckName(n.text)
+	if err == nil {
+		return n.text
+	}
+	if strings.Contains(n.text, "/") {
+		c.blame(n, "%v; the namespace comes from metadata.namespace", err)
+	} else if fixed := asName(n.text); nmr.CheckName(fixed) == nil {
+		c.blame(n, "%v; did you mean %q?", err, fixed)
+	}
+	c.blame(n, "%v", err)
+	return ""
+}
+
+func asName(text string) string {
+	return strings.Trim(strings.NewReplacer("_", "-", " ", "-", ".", "-").Replace(strings.ToLower(text)), "-")
+}
+
+func (c *checker) qualified(n *node) string {
+	if name := c.name(n); name != "" {
+		return c.assembly.Namespace + "/" + name
+	}
+	return ""
+}
+
+func (c *checker) refer(n *node, text string) nmr.Address {
+	to, err := nmr.ParseAddress(c.assembly.Namespace, text)
+	if err != nil {
+		c.blame(n, "%v; an address is [namespace/]name[@node]", err)
+	} else {
+		c.assembly.References = append(c.assembly.References, Reference{to, n.place()})
+	}
+	return to
+}
+
+func (c *checker) addInbound(n *node) {
+	if n.is != typeObject {
+		return
+	}
+	inbound := Inbound{At: n.at}
+	if to := n.get("to"); to.sound() {
+		inbound.Target.To = c.refer(to, to.text)
+	}
+	inbound.Component, inbound.Settings = c.component(n, sideInbound)
+	if fields, ok := decodeFields[inboundFields](c, n, inbound.Component); ok {
+		inbound.Target.Pattern, _ = nmr.ParsePattern(fields.Pattern) // the schema allows no others
+		inbound.Target.Operation, inbound.Placement.Labels = fields.Operation, fields.Placement.Labels
+	}
+	c.assembly.Inbounds = append(c.assembly.Inbounds, inbound)
+}
+
+func (c *checker) addService(n *node) {
+	if n.is != typeObject {
+		return
+	}
+	s := Service{Name: c.qualified(n.get("name")), Interface: c.qualified(n.get("interface")), At: n.at}
+	s.Component, s.Settings = c.component(n, sideService)
+	retry := n.get("retry")
+	for _, wait := range []*node{n.get("timeout"), retry.get("backoff"), retry.get("maxBackoff"), n.get("breaker").get("cooldown")} {
+		if wait.sound() {
+			if d, _ := time.ParseDuration(wait.text); d == 0 {
+				c.blame(wait, "%s must be longer than zero: leave it out to get the default", wait.label())
+			}
+		}
+	}
+	if f, ok := decodeFields[serviceFields](c, n, s.Component); ok {
+		s.Idempotent, s.Timeout = f.Idempotent, time.Duration(f.Timeout)
+		s.Retry = Retry{f.Retry.Attempts, time.Duration(f.Retry.Backoff), time.Duration(f.Retry.MaxBackoff)}
+		s.Breaker = Breaker{f.Breaker.Failures, time.Duration(f.Breaker.Cooldown)}
+		s.Placement = Placement{f.Placement.Labels, f.Placement.Replicas}
+		if s.Retry.Backoff > s.Retry.MaxBackoff {
+			c.blame(retry, "backoff (%s) is longer than maxBackoff (%s): set both", s.Retry.Backoff, s.Retry.MaxBackoff)
+		}
+	}
+	c.assembly.Services = append(c.assembly.Services, s)
+}
+
+// decodeFields reads the assembly's own fields of a unit, if all is well with it.
+func decodeFields[F any](c *checker, unit *node, component string) (fields F, ok bool) {
+	if !unit.sound() {
+		return fields, false
+	}
+	own := map[string]any{}
+	for _, child := range unit.children {
+		if child.key != component {
+			own[child.key] = child.value()
+		}
+	}
+	fields, err := components.Decode[F](canonical(own))
+	if err != nil {
+		c.blame(unit, "%v", err)
+	}
+	return fields, err == nil
+}
+
+// component finds a unit's one component, and has it check its settings.
+func (c *checker) component(unit *node, side string) (name string, settings []byte) {
+	var found *node
+	unknown := false
+	for _, child := range unit.children {
+		switch {
+		case !c.isSettings(child):
+			unknown = unknown || len(child.schemas) == 0
+		case found != nil:
+			c.blameAt(unit, child.keyAt, "this %s already has the component %s, and can have only one: to begin another %[1]s, add a dash", side, found.key)
+		default:
+			found = child
+		}
+	}
+	if found == nil && !unknown {
+		c.blame(unit, "this %s names no component: %s", side, suggest("", c.componentsFor(side)))
+	}
+	if !found.sound() {
+		return "", nil
+	}
+	kind, report := kindOf(found.key, side), components.Report{}
+	if settings = canonical(found.value()); c.roles[kind].Check != nil {
+		c.roles[kind].Check(settings, &report)
+	}
+	for _, f := range report.Problems {
+		n := found.pointed(f.Path)
+		c.blameAt(n, n.place(), "%s", f.Text)
+	}
+	for _, f := range report.References {
+		c.refer(found.pointed(f.Path), f.Text)
+	}
+	for _, f := range report.Claims {
+		c.assembly.Claims = append(c.assembly.Claims, Claim{kind, f.Text, found.pointed(f.Path).place()})
+	}
+	return found.key, settings
+}

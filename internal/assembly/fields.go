@@ -1,0 +1,67 @@
+package assembly
+
+import (
+	"encoding/json"
+
+	"github.com/esbnode/esbnode/pkg/components"
+)
+
+// Fields returns the JSON Schema of an assembly's own fields, in the order to
+// document them and without any component.
+func Fields() json.RawMessage { return components.Describe[documentFields]("", nil).Schema }
+
+type documentFields struct {
+	APIVersion string         `json:"apiVersion" required:"true" enum:"esbnode.dev/v1" doc:"The version of this format."`
+	Kind       string         `json:"kind" required:"true" enum:"Assembly" doc:"What the document is."`
+	Metadata   metadataFields `json:"metadata" required:"true" doc:"What the assembly is called."`
+	Spec       specFields     `json:"spec" required:"true" doc:"What the assembly deploys."`
+}
+
+type metadataFields struct {
+	Name        string            `json:"name" required:"true" doc:"The assembly's name, a DNS label. Applying the same name again updates it."`
+	Namespace   string            `json:"namespace" doc:"Scopes the assembly's names, configuration and secrets. Without it, the command's namespace applies, or else default."`
+	Labels      map[string]string `json:"labels" doc:"For Kubernetes tools. The bus ignores them."`
+	Annotations map[string]string `json:"annotations" doc:"For Kubernetes tools. The bus ignores them."`
+}
+
+type specFields struct {
+	Inbounds []inboundFields `json:"inbounds" doc:"How the outside reaches the bus. Each names exactly one component."`
+	Services []serviceFields `json:"services" doc:"What the assembly provides. Each names exactly one component."`
+}
+
+type inboundFields struct {
+	To        string      `json:"to" required:"true" doc:"The address that gets the messages: [namespace/]name[@node]."`
+	Pattern   string      `json:"pattern" default:"in-out" enum:"in-out,in-only,robust-in-only,in-optional-out" doc:"The exchange pattern. in-only is a durable send; the others are calls."`
+	Operation string      `json:"operation" doc:"The operation that the messages carry."`
+	Placement labelFields `json:"placement" doc:"Which nodes run the inbound. Without it, every node does."`
+}
+
+type serviceFields struct {
+	Name       string              `json:"name" required:"true" doc:"The service's name, a DNS label that is unique in its namespace."`
+	Interface  string              `json:"interface" doc:"A name in the same namespace that several services may share. A message addressed to it goes to any of them."`
+	Idempotent bool                `json:"idempotent" default:"false" doc:"Whether a call may safely be sent again after a failure."`
+	Timeout    components.Duration `json:"timeout" default:"30s" doc:"How long one attempt may take."`
+	Retry      retryFields         `json:"retry" doc:"How sends and idempotent calls are tried again after an error."`
+	Breaker    breakerFields       `json:"breaker" doc:"When the service's backend counts as down."`
+	Placement  placementFields     `json:"placement" doc:"Which nodes host the service. Without it, every node does."`
+}
+
+type retryFields struct {
+	Attempts   int                 `json:"attempts" default:"5" min:"1" max:"1000000" doc:"Attempts in all, the first included."`
+	Backoff    components.Duration `json:"backoff" default:"100ms" doc:"The wait after the first attempt. It doubles each time, with jitter."`
+	MaxBackoff components.Duration `json:"maxBackoff" default:"30s" doc:"The longest wait between attempts."`
+}
+
+type breakerFields struct {
+	Failures int                 `json:"failures" default:"5" min:"1" max:"1000000" doc:"How many different messages must fail in a row to open the breaker."`
+	Cooldown components.Duration `json:"cooldown" default:"1s" doc:"The wait between probes while it is open."`
+}
+
+type labelFields struct {
+	Labels map[string]string `json:"labels" doc:"A node must have all of these labels. Each node has the label node, with its id as the value."`
+}
+
+type placementFields struct {
+	labelFields
+	Replicas int `json:"replicas" min:"1" max:"1000000" doc:"How many of the matching nodes host it. Without it, all of them do."`
+}
