@@ -125,7 +125,7 @@ func (b *Broker) clean() error {
 }
 
 // beforeTrim runs ahead of kfake's own handling of the request.
-func (b *Broker) beforeTrim(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake's signature
+func (b *Broker) beforeTrim(request kmsg.Request) (kmsg.Response, error, bool) {
 	for _, p := range b.disk.partitions() {
 		for _, topic := range request.(*kmsg.DeleteRecordsRequest).Topics {
 			if topic.Topic != p.topic {

@@ -32,7 +32,7 @@ func listen(addr, advertise string) (*listener, error) {
 	if _, _, err := net.SplitHostPort(addr); err != nil {
 		return nil, fmt.Errorf("the embedded broker's address %q is not of the form HOST:PORT", addr)
 	}
-	l, err := net.Listen("tcp", addr) //nolint:noctx // returns at once
+	l, err := net.Listen("tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("the embedded broker cannot listen on %s: %w", addr, err)
 	}
@@ -101,6 +101,6 @@ func (c *guardedConn) Read(b []byte) (int, error) {
 
 func (c *guardedConn) Write(b []byte) (int, error) {
 	c.responses.RLock()
-	c.responses.RUnlock() //nolint:staticcheck,gocritic // only waits: a slow reader must not hold the lock
+	c.responses.RUnlock() //nolint:staticcheck // only waits: a slow reader must not hold the lock
 	return c.Conn.Write(b)
 }

@@ -45,7 +45,7 @@ func (c *cluster) addresses() []string {
 	c.mu.RLock()
 	known := c.brokers
 	c.mu.RUnlock()
-	first := rand.N(max(1, len(known))) //nolint:gosec // spreads load
+	first := rand.N(max(1, len(known)))
 	addrs := slices.Concat(known[first:], known[:first])
 	for _, addr := range c.bootstrap {
 		if !slices.Contains(addrs, addr) {

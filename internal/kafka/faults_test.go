@@ -215,7 +215,7 @@ func TestResultsMatchTheLogUnderRandomFaults(t *testing.T) {
 	t.Parallel()
 	x, c, direct, p := setupProxy(t, kafka.Topic{})
 	mustAppend(t, c, p, record("-1"))
-	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // seeded
+	random := rand.New(rand.NewPCG(1, 2))
 	menu := []fault{loseRequest, loseResponse, refuse(kerr.NotEnoughReplicas.Code), func(forward func() []byte) []byte { return forward() }}
 	faults := make([]fault, 5000)
 	for i := range faults {

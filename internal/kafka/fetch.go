@@ -118,7 +118,7 @@ type fetchExchange struct {
 	frame   *[]byte
 }
 
-func (*fetchExchange) ApiKey() protocol.ApiKey { return protocol.Fetch } //nolint:revive // kafka-go's name
+func (*fetchExchange) ApiKey() protocol.ApiKey { return protocol.Fetch }
 
 func (*fetchExchange) Required(map[protocol.ApiKey]int16) bool { return true }
 

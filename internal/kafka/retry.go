@@ -30,7 +30,7 @@ func (c *Client) pause(ctx context.Context, b *backoff, topic string, cause erro
 		c.log.Warn("Kafka requests are failing; retrying", "topic", topic, "error", cause)
 	}
 	select {
-	case <-time.After(b.delay/2 + rand.N(b.delay/2)): //nolint:gosec // jitter
+	case <-time.After(b.delay/2 + rand.N(b.delay/2)):
 	case <-ctx.Done():
 	case <-c.life.Done():
 	}

@@ -39,7 +39,7 @@ func (c *Client) Trim(ctx context.Context, p Partition, before int64) error {
 }
 
 // kafka-go lacks DeleteRecords, and takes new request types only in its process-wide table.
-func init() { protocol.Register(&trimRequest{}, &trimResponse{}) } //nolint:gochecknoinits // see above
+func init() { protocol.Register(&trimRequest{}, &trimResponse{}) }
 
 type trimRequest struct {
 	Topics    []trimTopic `kafka:"min=v0,max=v1"`
@@ -72,5 +72,5 @@ type trimmedPartition struct {
 	ErrorCode    int16 `kafka:"min=v0,max=v1"`
 }
 
-func (*trimRequest) ApiKey() protocol.ApiKey  { return protocol.DeleteRecords } //nolint:revive // kafka-go's name
-func (*trimResponse) ApiKey() protocol.ApiKey { return protocol.DeleteRecords } //nolint:revive // kafka-go's name
+func (*trimRequest) ApiKey() protocol.ApiKey  { return protocol.DeleteRecords }
+func (*trimResponse) ApiKey() protocol.ApiKey { return protocol.DeleteRecords }
