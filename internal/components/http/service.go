@@ -1,0 +1,142 @@
+package httpbinding
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strings"
+
+	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/pkg/components"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+type service struct {
+	transport   *http.Transport
+	target      *target
+	method      string
+	headers     http.Header
+	passthrough bool
+	limit       int
+}
+
+func (b *Binding) deployService(_ context.Context, d components.Deployment, settings serviceSettings) (*components.Unit, error) {
+	target, err := newTarget(settings)
+	if err != nil {
+		return nil, err
+	}
+	if settings.TLS != (tlsSettings{}) && target.origin.Scheme != "https" {
+		return nil, errors.New(tlsUnused)
+	}
+	headers, err := listedHeaders(settings.Headers, target)
+	if err != nil {
+		return nil, err
+	}
+	transport, release, err := b.transports.acquire(settings.TLS)
+	if err != nil {
+		return nil, err
+	}
+	s := &service{
+		transport: transport, target: target, method: settings.Method, headers: headers,
+		passthrough: settings.Passthrough, limit: d.Channel.Limits().MessageBytes,
+	}
+	withReply, withoutReply := s.provider(false), s.provider(true)
+	return &components.Unit{
+		Serve: func(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
+			if x.Pattern == nmr.InOnly || x.Pattern == nmr.RobustInOnly {
+				return withoutReply(ctx, x)
+			}
+			return withReply(ctx, x)
+		},
+		Undeploy: func(context.Context) error {
+			release()
+			return nil
+		},
+	}, nil
+}
+
+// listedHeaders returns the settings' headers, and the url's credentials as one.
+func listedHeaders(listed map[string]string, t *target) (http.Header, error) {
+	template := http.Request{Header: http.Header{}}
+	if user := t.origin.User; user != nil {
+		password, _ := user.Password()
+		template.SetBasicAuth(user.Username(), password)
+	}
+	for name, value := range listed {
+		if !validHeaderValue(http.CanonicalHeaderKey(name), value) {
+			return nil, fmt.Errorf("headers: %s has a line break or another character that it cannot carry", name)
+		}
+		template.Header.Set(name, strings.TrimSpace(value))
+	}
+	return template.Header, nil
+}
+
+func (s *service) provider(oneWay bool) nmr.Handler {
+	return nmr.Simple(func(ctx context.Context, in *nmr.Message) (*nmr.Message, error) {
+		request, err := s.request(ctx, in, oneWay)
+		if err != nil {
+			return nil, err
+		}
+		a := newAttempt(ctx)
+		// An http.Client would follow redirects, and quote the URL in its errors.
+		response, err := s.transport.RoundTrip(request.WithContext(a))
+		if err != nil {
+			return nil, a.failure(err)
+		}
+		defer response.Body.Close()
+		return s.answer(a, response, oneWay)
+	})
+}
+
+func (s *service) request(ctx context.Context, in *nmr.Message, oneWay bool) (http.Request, error) {
+	address, err := s.resolve(ctx, in)
+	if err != nil {
+		return http.Request{}, err
+	}
+	method, body := cmp.Or(s.method, http.MethodPost), in.Body
+	var headers http.Header
+	if s.passthrough {
+		method = cmp.Or(s.method, in.Properties.Text(reserved.HTTPMethod), http.MethodPost)
+		headers = make(http.Header, len(in.Headers)+len(s.headers)+2)
+		copyEndToEnd(headers, in.Headers)
+	} else {
+		headers = make(http.Header, len(s.headers)+3)
+	}
+	if !s.passthrough && (method == http.MethodGet || method == http.MethodHead) {
+		body = nil
+	} else {
+		describeBody(headers, in)
+	}
+	// A proxy adds nothing to a call, but a send may be delivered again.
+	if !s.passthrough || oneWay && headers[headerIdempotencyKey] == nil {
+		headers[headerIdempotencyKey] = []string{in.ID}
+	}
+	maps.Copy(headers, s.headers)
+	if headers["User-Agent"] == nil {
+		headers["User-Agent"] = nil // present, so that Go does not add its own
+	}
+
+	request := http.Request{Method: method, URL: address, Host: first(s.headers, "Host"), Header: headers}
+	if len(body) > 0 {
+		// GetBody lets the transport move on from a connection that closed before anything was written.
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		request.Body, _ = request.GetBody()
+		request.ContentLength = int64(len(body))
+	}
+	return request, nil
+}
+
+// describeBody sets the headers without which the body's bytes would be misread.
+func describeBody(headers http.Header, in *nmr.Message) {
+	if in.ContentType != "" {
+		headers[headerContentType] = []string{in.ContentType}
+	}
+	if encoding := in.Headers[headerEncoding]; encoding != nil {
+		headers[headerEncoding] = encoding
+	}
+}
