@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"strings"
 	"time"
@@ -105,7 +106,7 @@ func (c *checker) addInbound(n *node) {
 		inbound.Target.To = c.refer(to, to.text)
 	}
 	inbound.Component, inbound.Settings = c.component(n, sideInbound)
-	if fields, ok := decodeFields[inboundFields](c, n, inbound.Component); ok {
+	if fields, ok := decodeFields(c, c.decodeInbound, n, inbound.Component); ok {
 		inbound.Target.Pattern, _ = nmr.ParsePattern(fields.Pattern) // the schema allows no others
 		inbound.Target.Operation, inbound.Placement.Labels = fields.Operation, fields.Placement.Labels
 	}
@@ -126,7 +127,7 @@ func (c *checker) addService(n *node) {
 			}
 		}
 	}
-	if f, ok := decodeFields[serviceFields](c, n, s.Component); ok {
+	if f, ok := decodeFields(c, c.decodeService, n, s.Component); ok {
 		s.Idempotent, s.Timeout = f.Idempotent, time.Duration(f.Timeout)
 		s.Retry = Retry{f.Retry.Attempts, time.Duration(f.Retry.Backoff), time.Duration(f.Retry.MaxBackoff)}
 		s.Breaker = Breaker{f.Breaker.Failures, time.Duration(f.Breaker.Cooldown)}
@@ -139,7 +140,7 @@ func (c *checker) addService(n *node) {
 }
 
 // decodeFields reads the assembly's own fields of a unit, if all is well with it.
-func decodeFields[F any](c *checker, unit *node, component string) (fields F, ok bool) {
+func decodeFields[F any](c *checker, decode func(json.RawMessage) (F, error), unit *node, component string) (fields F, ok bool) {
 	if !unit.sound() {
 		return fields, false
 	}
@@ -149,7 +150,7 @@ func decodeFields[F any](c *checker, unit *node, component string) (fields F, ok
 			own[child.key] = child.value()
 		}
 	}
-	fields, err := components.Decode[F](canonical(own))
+	fields, err := decode(canonical(own))
 	if err != nil {
 		c.blame(unit, "%v", err)
 	}

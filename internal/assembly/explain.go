@@ -89,7 +89,7 @@ func (c *checker) explainType(n *node, wanted []string) {
 	hint := ""
 	switch {
 	case n.is == typeNull && n.text == "":
-		c.blame(n, "%s has no value: give it %s, or remove it", n.label(), either(words))
+		c.blame(n, "%s has no value: it takes %s", n.label(), either(words))
 		return
 	case n.is == typeObject && wants(typeArray):
 		hint = `: begin each entry with "- "`
@@ -117,19 +117,20 @@ func (c *checker) explainUnknown(n *node) string {
 			return fmt.Sprintf("%s cannot host %ss, only %ss: %s", n.key, side, sides[1-i], suggest("", c.componentsFor(side)))
 		}
 	}
-	if closest(n.key, fields) == "" {
-		// The commonest slip after spelling is indentation.
-		if above := n.parent.parent; above != nil && slices.Contains(above.fields(), n.key) {
-			return fmt.Sprintf("%q does not belong under %s: move it out, beside %s", n.key, n.parent.label(), n.parent.label())
-		}
-		for _, field := range fields {
-			below := node{schemas: n.parent.schemasOf(0, field)}
-			if slices.Contains(below.fields(), n.key) && (n.parent.get(field) != nil || !c.isSettings(&below)) {
-				return fmt.Sprintf("unknown field %q: did you mean to put it under %q?", n.key, field)
-			}
+	if closest(n.key, fields) != "" || len(fields) == 0 {
+		return fmt.Sprintf("unknown field %q: %s", n.key, suggest(n.key, fields))
+	}
+	// The commonest slip after spelling is indentation.
+	if above := n.parent.parent; above != nil && slices.Contains(above.fields(), n.key) {
+		return fmt.Sprintf("%q does not belong under %s: move it out, beside %[2]s", n.key, n.parent.label())
+	}
+	for _, field := range fields {
+		below := node{schemas: n.parent.schemasOf(0, field)}
+		if slices.Contains(below.fields(), n.key) && (n.parent.get(field) != nil || !c.isSettings(&below)) {
+			return fmt.Sprintf("unknown field %q: did you mean to put it under %q?", n.key, field)
 		}
 	}
-	return fmt.Sprintf("unknown field %q: %s", n.key, suggest(n.key, fields))
+	return fmt.Sprintf("unknown field %q: %s takes only %s", n.key, n.parent.label(), strings.Join(fields, ", "))
 }
 
 // hasSlipFor reports whether n has an unknown member that was probably meant as key.

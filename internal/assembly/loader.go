@@ -33,6 +33,9 @@ type Loader struct {
 	units    map[string]*jsonschema.Schema // by side
 	roles    map[string]*components.Role   // by kind
 	settings map[*jsonschema.Schema]bool   // the roles' schemas
+
+	decodeInbound func(json.RawMessage) (inboundFields, error)
+	decodeService func(json.RawMessage) (serviceFields, error)
 }
 
 // NewLoader makes a loader that refuses a document of more than maxBytes, or of 1 MiB if that is 0.
@@ -47,6 +50,9 @@ func NewLoader(maxBytes int, all ...components.Component) (*Loader, error) {
 		units:    map[string]*jsonschema.Schema{},
 		roles:    map[string]*components.Role{},
 		settings: map[*jsonschema.Schema]bool{},
+
+		decodeInbound: components.Decoder[inboundFields](),
+		decodeService: components.Decoder[serviceFields](),
 	}
 	for _, side := range sides {
 		l.units[side] = schema.Properties["spec"].Properties[side+"s"].Items2020

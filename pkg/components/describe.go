@@ -30,18 +30,19 @@ import (
 // If S has a method Check(*Report), that becomes the role's Check. Describe
 // panics on a type or a tag that it cannot express.
 func Describe[S any](summary string, deploy func(context.Context, Deployment, S) (*Unit, error)) *Role {
+	decode := Decoder[S]()
 	return &Role{
 		Summary: summary,
 		Schema:  schemaOf(reflect.TypeFor[S]()),
 		Check: func(raw json.RawMessage, report *Report) {
-			if settings, err := Decode[S](raw); err != nil {
+			if settings, err := decode(raw); err != nil {
 				report.Problem("", "%v", err)
 			} else if checker, ok := any(&settings).(interface{ Check(*Report) }); ok {
 				checker.Check(report)
 			}
 		},
 		Deploy: func(ctx context.Context, d Deployment, raw json.RawMessage) (*Unit, error) {
-			settings, err := Decode[S](raw)
+			settings, err := decode(raw)
 			if err != nil {
 				return nil, fmt.Errorf("reading the settings: %w", err)
 			}
