@@ -20,7 +20,7 @@ func shapesReply(name string) bool { return isOneOf(name, "Accept-Encoding", "Ra
 
 // isCredential reports whether a header must stay out of the queues.
 func isCredential(name string) bool {
-	return isOneOf(name, "Authorization", "Proxy-Authorization", "Cookie")
+	return isOneOf(name, "Authorization", "Proxy-Authorization", "Cookie", "X-Api-Key")
 }
 
 // isOneOf ignores case, since each protocol spells header names in its own way.
