@@ -109,6 +109,10 @@ func TestPassthroughKeepsStatusCookiesAndBytes(t *testing.T) {
 				t.Errorf("got  %+v\nwant %+v", got, want)
 			}
 		}
+		r.inbound(object{"path": "/robust"}, nmr.RobustInOnly, "legacy")
+		if got := r.do("POST", "/robust?409", ""); got.status != http.StatusConflict || got.body != "<html>\xff" {
+			t.Errorf("robust-in-only: %+v", got)
+		}
 	})
 }
 

@@ -21,7 +21,8 @@ const (
 )
 
 // answer turns a response into a reply or a failure.
-func (s *service) answer(a *attempt, response *http.Response, oneWay bool) (*nmr.Message, error) {
+func (s *service) answer(a *attempt, response *http.Response, pattern nmr.Pattern) (*nmr.Message, error) {
+	oneWay := pattern == nmr.InOnly || pattern == nmr.RobustInOnly
 	failure := failureOf(response.StatusCode, oneWay)
 	if failure == nil && oneWay {
 		// The message is delivered, whatever becomes of a body that nobody wants.
@@ -29,7 +30,8 @@ func (s *service) answer(a *attempt, response *http.Response, oneWay bool) (*nmr
 		_, _ = io.CopyN(io.Discard, response.Body, maxExcerptBytes)
 		return nil, nil
 	}
-	if failure != nil && (oneWay || !s.passthrough) {
+	// A send has no caller left to show the response to.
+	if failure != nil && (pattern == nmr.InOnly || !s.passthrough) {
 		var excerpt []byte
 		if body, _, err := decoded(response); err == nil {
 			// The status decides, even if the body breaks off.

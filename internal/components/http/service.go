@@ -45,14 +45,8 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 		transport: transport, target: target, method: settings.Method, headers: headers,
 		passthrough: settings.Passthrough, limit: d.Channel.Limits().MessageBytes,
 	}
-	withReply, withoutReply := s.provider(false), s.provider(true)
 	return &components.Unit{
-		Serve: func(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
-			if x.Pattern == nmr.InOnly || x.Pattern == nmr.RobustInOnly {
-				return withoutReply(ctx, x)
-			}
-			return withReply(ctx, x)
-		},
+		Serve: s.serve,
 		Undeploy: func(context.Context) error {
 			release()
 			return nil
@@ -76,9 +70,9 @@ func listedHeaders(listed map[string]string, t *target) (http.Header, error) {
 	return template.Header, nil
 }
 
-func (s *service) provider(oneWay bool) nmr.Handler {
+func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
 	return nmr.Simple(func(ctx context.Context, in *nmr.Message) (*nmr.Message, error) {
-		request, err := s.request(ctx, in, oneWay)
+		request, err := s.request(ctx, in, x.Pattern)
 		if err != nil {
 			return nil, err
 		}
@@ -89,11 +83,11 @@ func (s *service) provider(oneWay bool) nmr.Handler {
 			return nil, a.failure(err)
 		}
 		defer response.Body.Close()
-		return s.answer(a, response, oneWay)
-	})
+		return s.answer(a, response, x.Pattern)
+	})(ctx, x)
 }
 
-func (s *service) request(ctx context.Context, in *nmr.Message, oneWay bool) (http.Request, error) {
+func (s *service) request(ctx context.Context, in *nmr.Message, pattern nmr.Pattern) (http.Request, error) {
 	address, err := s.resolve(ctx, in)
 	if err != nil {
 		return http.Request{}, err
@@ -113,7 +107,7 @@ func (s *service) request(ctx context.Context, in *nmr.Message, oneWay bool) (ht
 		describeBody(headers, in)
 	}
 	// A proxy adds nothing to a call, but a send may be delivered again.
-	if !s.passthrough || oneWay && headers[headerIdempotencyKey] == nil {
+	if !s.passthrough || pattern == nmr.InOnly && headers[headerIdempotencyKey] == nil {
 		headers[headerIdempotencyKey] = []string{in.ID}
 	}
 	maps.Copy(headers, s.headers)
