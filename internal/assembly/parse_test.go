@@ -95,6 +95,13 @@ func TestTextIsKeptAsTyped(t *testing.T) {
 	}
 }
 
+func TestBlockTextKeepsItsTrailingSpaces(t *testing.T) {
+	got := parse(t, newLoader(t), head+"  services:\n  - web:\n      url: |-\n        a \n        b  \n\n    name: a\n")[0].Services[0].Settings
+	if want := `{"url":"a \nb  "}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestNamespaces(t *testing.T) {
 	l := newLoader(t)
 	named := strings.Replace(shop, "name: shop", "name: shop\n  namespace: eu", 1)

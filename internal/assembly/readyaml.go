@@ -2,6 +2,7 @@ package assembly
 
 import (
 	"regexp"
+	"strings"
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
@@ -25,7 +26,7 @@ type anchor struct {
 }
 
 func readYAML(d document, maxBytes int) (*node, Problems) {
-	body, problems := parseYAML(d)
+	body, problems := parseYAML(d, maxBytes)
 	if problems != nil {
 		return nil, problems
 	}
@@ -62,12 +63,27 @@ func (r *yamlReader) read(syntax ast.Node) *node {
 		}
 		n.is = typeString
 	case *ast.LiteralNode:
-		n.is, n.text = typeString, syntax.Value.Value
+		n.is, n.text = typeString, blockText(syntax)
 	default:
-		n.is, n.text = scalar(syntax.GetToken())
+		t := syntax.GetToken()
+		if n.is, n.text = scalar(t); t.Type == token.StringType && strings.Contains(strings.TrimSpace(t.Origin), "\t") {
+			// The library would drop the tab.
+			r.problems.add(n.at, "this text has a tab in it: use spaces, or quote it")
+		}
 	}
 	r.size += len(n.text) + 1
 	return n
+}
+
+// blockText puts back the last line's trailing spaces, which the library drops after |- and >-.
+func blockText(block *ast.LiteralNode) string {
+	text := block.Value.Value
+	if text == "" || !strings.Contains(block.Start.Value, "-") {
+		return text
+	}
+	typed := block.Value.Token.Origin
+	spaces, _, _ := strings.Cut(typed[len(strings.TrimRight(typed, " \n")):], "\n")
+	return strings.TrimRight(text, " ") + spaces
 }
 
 func scalar(t *token.Token) (jsonType, string) {

@@ -72,6 +72,8 @@ func TestLimits(t *testing.T) {
 		"dashes":        {strings.Repeat("- ", 50_000), "100 levels"},
 		"JSON":          {strings.Repeat(`{"a":`, 5000) + "1" + strings.Repeat("}", 5000), "100 levels"},
 		"keys":          {numbered(2000, "k%d: %d\n"), "1000 keys"},
+		"tokens":        {strings.Repeat("-\n", 110_000), "104857 keys, values and marks"},
+		"tabs":          {strings.Repeat("\t", 10_001) + "a", "10000 tabs"},
 		"long key":      {strings.Repeat("k", 2000) + ": [a]", "1024 bytes"},
 		"huge exponent": {value + "1e999999999", "plain decimal"},
 		"claims":        {head + "  inbounds:\n" + numbered(1001, "  - {to: a, web: {path: /%d/%d}}\n"), "1000 claims"},

@@ -11,15 +11,25 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
+// The YAML library's time or memory grows with the square of each of these.
 const (
-	maxKeys      = 1000
-	maxPathBytes = 1024
+	maxKeys      = 1000 // in one mapping
+	maxPathBytes = 1024 // of a key and all the keys around it
+	maxTabs      = 10_000
+	// A document may have one token for every so many bytes of its limit.
+	bytesPerToken = 10
 )
 
-func parseYAML(d document) (ast.Node, Problems) {
+func parseYAML(d document, maxBytes int) (ast.Node, Problems) {
+	if strings.Count(d.text, "\t") > maxTabs {
+		return nil, problem(d.at, "this document is past the limit of %d tabs: use spaces", maxTabs)
+	}
 	tokens := lexer.Tokenize(d.text)
 	if problems := d.checkNesting(tokens); problems != nil {
 		return nil, problems
+	}
+	if limit := max(maxBytes, defaultMaxBytes) / bytesPerToken; len(tokens) > limit {
+		return nil, problem(d.of(tokens[limit]), "this document is past the limit of %d keys, values and marks: split it into several assemblies", limit)
 	}
 	// Duplicate keys are found later, for JSON too, and all of them at once.
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -39,8 +49,7 @@ func (d document) of(t *token.Token) Position {
 	return d.position(t.Position.Line, t.Position.Column)
 }
 
-// checkNesting refuses the shapes on which the parser would spend quadratic time or
-// memory: it copies a mapping once for each key, and keeps the whole path of each value.
+// checkNesting refuses what is too deep or too wide before the parser sees it.
 func (d document) checkNesting(tokens token.Tokens) Problems {
 	// A level of block style has the column of its keys or dashes. One in brackets has none.
 	type level struct{ column, keys, pathBytes int }
@@ -103,8 +112,12 @@ func (d document) explainSyntax(err error) Problems {
 		switch rest := strings.TrimLeft(lines[i], " "); {
 		case strings.HasPrefix(rest, "\t"):
 			return problem(d.position(i+1, len(lines[i])-len(rest)+1), "this line is indented with a tab: YAML allows only spaces")
-		case strings.HasPrefix(rest, "\u00a0"):
+		case strings.HasPrefix(rest, "\u00a0") || strings.Contains(rest, ":\u00a0"):
 			return problem(d.position(i+1, len(lines[i])-len(rest)+1), noBreakSpace)
+		case strings.HasPrefix(rest, "```"):
+			hint = "remove the Markdown fence"
+		case strings.HasPrefix(rest, "//"):
+			hint = "a comment begins with #"
 		case at.Line == d.at.Line+i && strings.Contains(rest, "{{"):
 			hint = "if {{ }} is a template, render it first"
 		case at.Line == d.at.Line+i && strings.Contains(rest, "${"):
