@@ -32,6 +32,7 @@ func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 		"plain":            "a1\nb=\n",
 		"no last newline":  "a1\nb=",
 		"Windows":          "\ufeffa1\r\nb=\r\n",
+		"carriage returns": "# new\ra1\rb=\r",
 		"UTF-16":           "\xff\xfea\x001\x00\r\x00\n\x00b\x00=\x00",
 		"spaces, comments": "# rotated in May\n\n  a1\t\n#old\nb= \n\n",
 	} {

@@ -70,9 +70,9 @@ func ReadTokens(path string) ([]string, error) {
 		return nil, fmt.Errorf("cannot read the token file: %w", err)
 	}
 	var tokens []string
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n") {
 		token := strings.TrimSpace(line)
-		if token == "" || token[0] == '#' && !strings.Contains(token, "\r") {
+		if token == "" || token[0] == '#' {
 			continue
 		}
 		if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
