@@ -154,10 +154,10 @@ func (r *rig) answering(name string, out *nmr.Message, err error) {
 	r.provide(name, func(context.Context, *nmr.Exchange) (*nmr.Message, error) { return out, err })
 }
 
-// recording provides a service that hands over its requests.
-func (r *rig) recording(name string) <-chan *nmr.Message {
+// recording provides the service "s", which hands over its requests.
+func (r *rig) recording() <-chan *nmr.Message {
 	requests := make(chan *nmr.Message, 16)
-	r.provide(name, nmr.Simple(func(_ context.Context, in *nmr.Message) (*nmr.Message, error) {
+	r.provide("s", nmr.Simple(func(_ context.Context, in *nmr.Message) (*nmr.Message, error) {
 		requests <- in
 		return nil, nil
 	}))

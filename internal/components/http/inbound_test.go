@@ -17,7 +17,7 @@ import (
 
 func TestRequestBecomesMessage(t *testing.T) {
 	onOneNodeAndTwo(t, func(t *testing.T, r *rig) {
-		requests := r.recording("s")
+		requests := r.recording()
 		r.inbound(object{"path": "/t/{tenant}/", "trustProperties": true}, nmr.InOut, "s")
 		got := r.do("PUT", "/t/a%2Fb/c%2Fd/e?x=1&y", "body", "Content-Type: text/csv", "Esb-Key: k", "Cookie: c=1",
 			`Esb-Properties: {"id": 590518626939830271, "p": 1.5, "s": "é", "b": true}`)
@@ -42,7 +42,7 @@ func TestRequestBecomesMessage(t *testing.T) {
 
 func TestPropertiesNeedTrustAndCannotBeTheBuses(t *testing.T) {
 	r := newRig(t)
-	requests := r.recording("s")
+	requests := r.recording()
 	r.inbound(object{"path": "/open"}, nmr.InOut, "s")
 	r.inbound(object{"path": "/trusted", "trustProperties": true}, nmr.InOut, "s")
 	for _, text := range []string{`{"esb.http.rest":"x"}`, `{"\u0065sb.x":1}`, `{`, `null`, `[1]`, `{"a":null}`, `{"a":{}}`, `{} {}`} {
@@ -60,7 +60,7 @@ func TestPropertiesNeedTrustAndCannotBeTheBuses(t *testing.T) {
 
 func TestSendIsAcceptedWithoutCredentials(t *testing.T) {
 	r := newRig(t)
-	requests := r.recording("s")
+	requests := r.recording()
 	r.inbound(object{"path": "/send"}, nmr.InOnly, "s")
 	got := r.do("POST", "/send", "x", "Authorization: a", "Proxy-Authorization: b", "Cookie: c", "X-Api-Key: d", "X-Other: e")
 	in := next(t, requests)
@@ -190,7 +190,7 @@ const upload = "POST /s HTTP/1.1\r\nHost: bus\r\nContent-Length: %d\r\n\r\n%s"
 
 func TestBodiesPastTheLimitOrCutShort(t *testing.T) {
 	r := newRig(t)
-	requests := r.recording("s")
+	requests := r.recording()
 	r.inbound(object{"path": "/s"}, nmr.InOut, "s")
 	wantProblem(t, r.open(upload, testLimit+1, "").result(), 413, nmr.CodeTooLarge, "1048576")
 	chunked := r.open("POST /s HTTP/1.1\r\nHost: bus\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n",
@@ -207,7 +207,7 @@ func TestBodiesPastTheLimitOrCutShort(t *testing.T) {
 
 func TestHeldBodiesAreBounded(t *testing.T) {
 	r := newRig(t, func(b *Binding) { b.bodies.limit = 100 << 10 })
-	r.recording("s")
+	r.recording()
 	r.inbound(object{"path": "/s"}, nmr.InOut, "s")
 	holds := func(bytes int64) func() bool { return func() bool { return r.binding.bodies.held.Load() == bytes } }
 

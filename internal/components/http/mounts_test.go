@@ -74,7 +74,7 @@ func TestUpdatesLeaveNoGap(t *testing.T) {
 
 func TestStopWaitsForItsRequests(t *testing.T) {
 	r := newRig(t)
-	r.recording("s")
+	r.recording()
 	unit := r.inbound(object{"path": "/s"}, nmr.InOut, "s")
 	begin := func() rawConn {
 		eventually(t, "no upload is under way", func() bool { return r.binding.bodies.held.Load() == 0 })

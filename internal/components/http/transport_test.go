@@ -46,7 +46,7 @@ func TestBrokenReusedConnectionNeverRunsARequestTwice(t *testing.T) {
 		}
 		_, failure := r.call("s", in)
 		wantFailure(t, failure, nmr.KindError, nmr.CodeOutcomeUnknown, "broke")
-		if runs.Load() != 2 || next(t, peers) != next(t, peers) {
+		if before, after := next(t, peers), next(t, peers); runs.Load() != 2 || before != after {
 			t.Errorf("%+v: %d runs, where two on one connection were wanted", c, runs.Load())
 		}
 	}
