@@ -8,7 +8,9 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/esbnode/esbnode/examples"
+	"github.com/esbnode/esbnode/internal/assembly"
 	"github.com/esbnode/esbnode/internal/components/flow"
+	httpbinding "github.com/esbnode/esbnode/internal/components/http"
 	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -43,6 +45,20 @@ func openShop(t *testing.T) *nmr.Channel {
 		router.Activate(nmr.Endpoint{Service: d.Service, Handler: unit.Serve})
 	}
 	return channel
+}
+
+func TestShopIsValidAndNeedsNothingElse(t *testing.T) {
+	loader, err := assembly.NewLoader(0, flow.Component(), httpbinding.New().Component())
+	if err != nil {
+		t.Fatal(err)
+	}
+	shop, err := loader.Parse("shop.yaml", examples.Shop(), "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if warnings := assembly.Warnings(shop, func(string) bool { return false }); len(warnings) > 0 {
+		t.Error(warnings)
+	}
 }
 
 func TestShopAnswers(t *testing.T) {

@@ -86,7 +86,7 @@ func TestCompileErrorsSayWhere(t *testing.T) {
 		"{a: .b,\n é: }":        `jq: unexpected token "é", at line 2, column 2 of the program`,
 		`"é" | ]`:               `jq: unexpected token "]", at line 1, column 7 of the program`,
 		"{a: .b":                `jq: unexpected EOF, at line 1, column 7 of the program`,
-		".lenght | lenght":      `jq: function not defined: lenght/0, at line 1, column 11 of the program`,
+		".total | total":        `jq: function not defined: total/0, at line 1, column 10 of the program`,
 		"1,\n$reqest.path":      `jq: variable not defined: $reqest (there are $message, $request and $vars), at line 2, column 1 of the program`,
 		`input`:                 `jq: input(s)/0 is not allowed`,
 		`import "a" as a; .`:    `jq: cannot load module: "a"`,

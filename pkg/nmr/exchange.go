@@ -76,7 +76,7 @@ func (x *Exchange) Close(ctx context.Context, verdict error) error {
 		return nil
 	}
 	if closing != legFault {
-		go listen.hear(context.WithoutCancel(ctx), failure)
+		go listen.hear(context.WithoutCancel(ctx), failure) //nolint:errcheck // only a fault is answered
 		return nil
 	}
 	last := listen.hear(ctx, failure)

@@ -125,9 +125,10 @@ func TestSwapsUnderLoadLoseNoCall(t *testing.T) {
 	callers.Wait()
 }
 
-func TestALocalCallMakesAtMostFourAllocations(t *testing.T) {
-	channel, ctx, in := serving(echo), t.Context(), &nmr.Message{}
-	if n := testing.AllocsPerRun(100, func() { _, _ = channel.Call(ctx, stock, in) }); n > 4 {
+// Giving a request an id takes two more, or three under the race detector.
+func TestALocalCallMakesTwoAllocations(t *testing.T) {
+	channel, ctx, in := serving(echo), t.Context(), &nmr.Message{ID: "1"}
+	if n := testing.AllocsPerRun(100, func() { _, _ = channel.Call(ctx, stock, in) }); n > 2 {
 		t.Errorf("%v allocations", n)
 	}
 }
