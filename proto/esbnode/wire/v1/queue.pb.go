@@ -23,7 +23,8 @@ const (
 )
 
 // Envelope is a record in the replies, calls or sends partition of a node's queue.
-// The Kafka key of a send is its service, so that a reader can skip it undecoded.
+// The Kafka key of a send is its service, followed for a keyed message by a zero byte and the
+// 64-bit FNV-1a hash of the key, so that a reader can order or skip it undecoded.
 type Envelope struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
@@ -598,8 +599,10 @@ type Checkpoint struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Version uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Every send before this offset is finished, unless its service has a track.
-	Position      int64    `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
-	Tracks        []*Track `protobuf:"bytes,3,rep,name=tracks,proto3" json:"tracks,omitempty"`
+	Position int64    `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
+	Tracks   []*Track `protobuf:"bytes,3,rep,name=tracks,proto3" json:"tracks,omitempty"`
+	// The reader stopped in good order after writing this.
+	Final         bool `protobuf:"varint,4,opt,name=final,proto3" json:"final,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -653,6 +656,13 @@ func (x *Checkpoint) GetTracks() []*Track {
 		return x.Tracks
 	}
 	return nil
+}
+
+func (x *Checkpoint) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
 }
 
 // Track is the position of one service that has unfinished sends.
@@ -723,7 +733,7 @@ type Pending struct {
 	Offset int64                  `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
 	// The attempts that have counted against it.
 	Attempts uint32 `protobuf:"varint,2,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	// It was being handled. A reader that finds this knows that the last one did not stop in good order.
+	// It was in a component's hands.
 	Running bool `protobuf:"varint,3,opt,name=running,proto3" json:"running,omitempty"`
 	// How many readers ended while it was running.
 	Crashes       uint32 `protobuf:"varint,4,opt,name=crashes,proto3" json:"crashes,omitempty"`
@@ -832,12 +842,13 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\v2\x13.esbnode.v1.MessageR\amessage\x12\x12\n" +
 	"\x04hops\x18\x03 \x01(\rR\x04hops\x12)\n" +
 	"\x10broadcast_offset\x18\x04 \x01(\x03R\x0fbroadcastOffset\x12(\n" +
-	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\"r\n" +
+	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\"\x88\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12.\n" +
-	"\x06tracks\x18\x03 \x03(\v2\x16.esbnode.wire.v1.TrackR\x06tracks\"q\n" +
+	"\x06tracks\x18\x03 \x03(\v2\x16.esbnode.wire.v1.TrackR\x06tracks\x12\x14\n" +
+	"\x05final\x18\x04 \x01(\bR\x05final\"q\n" +
 	"\x05Track\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\fR\aservice\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x122\n" +

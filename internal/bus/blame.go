@@ -1,0 +1,60 @@
+package bus
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// A message that finds the backend unavailable this many times, while others
+// get through in between, is taken to be the cause.
+const singledOutLimit = 5
+
+// answered reports whether the provider did its work. A fault is an answer too.
+func answered(failure *nmr.Failure) bool { return failure == nil || failure.Kind == nmr.KindFault }
+
+// worthRetrying reports whether the same request could fare better another time.
+func worthRetrying(failure *nmr.Failure) bool {
+	switch failure.Code {
+	case nmr.CodeInvalid, nmr.CodeTooLarge, nmr.CodeTooDeep, nmr.CodeIllegalMove:
+		return false
+	}
+	return failure.Kind == nmr.KindError
+}
+
+// noteFailure adds a failure to a send's history, given how many exchanges the
+// endpoint has served well. It reports whether the send is known to fail where
+// others succeed; then its failure says nothing about the backend.
+func noteFailure(h *queue.History, successes uint64) (singledOut bool) {
+	if h.Failures > 0 && successes > h.Successes {
+		h.SingledOut++
+	}
+	h.Failures++
+	h.Successes = successes
+	return h.SingledOut > 0
+}
+
+// countsAgainst reports whether a failure, with the breaker closed, uses up one of a send's attempts.
+func countsAgainst(h queue.History, failure *nmr.Failure, service string) bool {
+	switch failure.Code {
+	case nmr.CodeOverloaded:
+		return false
+	case nmr.CodeUnavailable:
+		// Where a service further on is down, the others may just not need it.
+		return failure.Service == service && h.SingledOut >= singledOutLimit
+	}
+	return true
+}
+
+// backoff is the wait after the given number of failures. It doubles each time, and its second half is random.
+func backoff(retry assembly.Retry, failures int) time.Duration {
+	wait := retry.Backoff
+	for ; failures > 1 && wait < retry.MaxBackoff; failures-- {
+		wait *= 2
+	}
+	wait = min(wait, retry.MaxBackoff)
+	return wait - rand.N(wait/2+1)
+}

@@ -1,0 +1,77 @@
+package bus
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+)
+
+// breaker opens when several different messages fail in a row, which one poison
+// message cannot bring about. It then lets a probe through after each cooldown,
+// and closes at the first success.
+type breaker struct {
+	assembly.Breaker
+	successes atomic.Uint64
+	// troubled says that failing is not empty. Without it, no lock is taken.
+	troubled atomic.Bool
+	open     atomic.Bool
+
+	mu        sync.Mutex
+	failing   []string
+	lastCause string
+	nextProbe time.Time
+}
+
+// admit reports whether an exchange may go ahead.
+func (b *breaker) admit(now time.Time) bool {
+	if !b.open.Load() {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if now.Before(b.nextProbe) {
+		return false
+	}
+	b.nextProbe = now.Add(b.Cooldown)
+	return true
+}
+
+// succeeded reports whether this closed the breaker.
+func (b *breaker) succeeded() (closed bool) {
+	b.successes.Add(1)
+	if !b.troubled.Load() {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failing = nil
+	b.troubled.Store(false)
+	return b.open.Swap(false)
+}
+
+// failed reports whether this opened the breaker.
+func (b *breaker) failed(messageID, cause string, now time.Time) (opened bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.lastCause = cause
+	if b.open.Load() || slices.Contains(b.failing, messageID) {
+		return false
+	}
+	b.failing = append(b.failing, messageID)
+	b.troubled.Store(true)
+	if len(b.failing) < b.Failures {
+		return false
+	}
+	b.nextProbe = now.Add(b.Cooldown)
+	b.open.Store(true)
+	return true
+}
+
+func (b *breaker) cause() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.lastCause
+}

@@ -1,0 +1,225 @@
+// Package bus is the distributed router. It decides where each exchange goes,
+// carries calls and sends between nodes, and sees every send through to a
+// component or to the dead letters.
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/esbnode/esbnode/internal/cluster"
+	"github.com/esbnode/esbnode/internal/dead"
+	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/internal/registry"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// leaveWait bounds the wait for peers to confirm a leave, which cannot come while Kafka is away.
+const leaveWait = 10 * time.Second
+
+// Config is a node's part in the bus.
+type Config struct {
+	// Membership has the node's id and its Kafka client. The bus sets its Quiesce.
+	Membership cluster.Config
+	Registry   *registry.Registry
+	Limits     nmr.Limits
+	// MaxCalls is for each endpoint, and MaxSends for each service in each queue.
+	MaxCalls, MaxSends int
+	QueueRetention     time.Duration
+	Metrics            prometheus.Registerer
+	Log                *slog.Logger
+}
+
+// Bus is one node's side of the bus.
+type Bus struct {
+	cfg      Config
+	node     string
+	kafka    *kafka.Client
+	registry *registry.Registry
+	log      *slog.Logger
+	metrics  *metrics
+	router   *nmr.Router
+	channel  *nmr.Channel
+
+	cluster        *cluster.Cluster
+	dead           *dead.Store
+	calls, replies *queue.Tail
+	control        ControlFunc
+
+	hosted  hosted
+	waiting *waiting
+	serving *serving
+	// posting is held shared from the check that a peer takes calls until the call is with Kafka's client.
+	posting sync.RWMutex
+
+	settingAside chan struct{}
+	draining     atomic.Bool
+
+	// life ends when the bus is closed.
+	life  context.Context
+	end   context.CancelFunc
+	loops sync.WaitGroup
+	fatal chan error
+}
+
+// New returns a bus that has yet to Join.
+func New(cfg Config) *Bus {
+	b := &Bus{
+		cfg:          cfg,
+		node:         cfg.Membership.NodeID,
+		kafka:        cfg.Membership.Kafka,
+		registry:     cfg.Registry,
+		log:          cfg.Log,
+		router:       nmr.NewRouter(cfg.Membership.NodeID, cfg.Limits),
+		hosted:       hosted{endpoints: map[string]*endpoint{}},
+		waiting:      newWaiting(),
+		serving:      newServing(),
+		settingAside: make(chan struct{}, maxSettingAside),
+		fatal:        make(chan error, 1),
+	}
+	b.metrics = newMetrics(cfg.Metrics, &b.hosted)
+	b.channel = nmr.NewChannel(b.dispatch, cfg.Limits)
+	b.life, b.end = context.WithCancel(context.Background())
+	return b
+}
+
+// Channel reaches every service of the cluster.
+func (b *Bus) Channel() *nmr.Channel { return b.channel }
+
+// Cluster is the node's membership, once it has joined.
+func (b *Bus) Cluster() *cluster.Cluster { return b.cluster }
+
+// Fatal delivers a reason why the node cannot go on.
+func (b *Bus) Fatal() <-chan error { return b.fatal }
+
+func (b *Bus) dispatch(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
+	if x.Pattern == nmr.InOnly {
+		return nil, b.send(ctx, x)
+	}
+	return b.call(ctx, x)
+}
+
+// Join reads the registry, opens the node's queue and joins the cluster. From
+// then on control answers peers. Even if it fails, the bus is to be closed.
+func (b *Bus) Join(ctx context.Context, control ControlFunc) (err error) {
+	b.control = control
+	b.run(b.registry.Follow)
+	if b.dead, err = dead.Open(ctx, b.kafka, b.cfg.Membership.Cluster, queue.MaxRecordBytes(b.cfg.Limits)); err != nil {
+		return err
+	}
+	if err := b.openQueue(ctx); err != nil {
+		return err
+	}
+	membership := b.cfg.Membership
+	membership.Quiesce = func(ctx context.Context, node string) { _ = b.quiesce(ctx, node) }
+	if b.cluster, err = cluster.Join(ctx, membership); err != nil {
+		return err
+	}
+	b.run(func(ctx context.Context) error { return b.calls.Follow(ctx, b.receive) })
+	b.run(func(ctx context.Context) error { return b.replies.Follow(ctx, b.receive) })
+	b.run(b.watchPeers)
+	return nil
+}
+
+// openQueue registers the queue before any peer can know of it, so that no send lands where nobody would look.
+func (b *Bus) openQueue(ctx context.Context) error {
+	view, err := b.registry.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	if view.Queues[b.node].GetRemoving() {
+		return fmt.Errorf("the queue of node %s is being removed: start it again once `esbnode get nodes` no longer lists it", b.node)
+	}
+	own := b.queueOf(b.node)
+	if err := b.kafka.EnsureTopics(ctx, own.Topic(b.cfg.QueueRetention, b.cfg.Limits)); err != nil {
+		return err
+	}
+	if view.Queues[b.node] == nil {
+		if err := b.registry.SetQueue(ctx, &wirev1.Queue{Node: b.node}); err != nil {
+			return err
+		}
+	}
+	if b.calls, err = queue.OpenTail(ctx, b.kafka, own.Calls(), b.log); err != nil {
+		return err
+	}
+	b.replies, err = queue.OpenTail(ctx, b.kafka, own.Replies(), b.log)
+	return err
+}
+
+func (b *Bus) queueOf(node string) queue.Queue { return queue.Of(b.cfg.Membership.Cluster, node) }
+
+// run starts a loop that the node cannot do without.
+func (b *Bus) run(loop func(context.Context) error) {
+	b.loops.Go(func() {
+		if err := loop(b.life); b.life.Err() == nil {
+			select {
+			case b.fatal <- err:
+			default:
+			}
+		}
+	})
+}
+
+// Drain leaves the cluster's work to the peers: once they have stopped choosing
+// this node, it finishes the sends and the calls that it has. It can still make calls and sends.
+func (b *Bus) Drain(ctx context.Context) error {
+	b.draining.Store(true)
+	leaving, cancel := context.WithTimeout(ctx, leaveWait)
+	defer cancel()
+	err := b.cluster.Leave(leaving)
+	if err == nil {
+		err = b.calls.CatchUp(leaving)
+	}
+	if err != nil {
+		err = fmt.Errorf("telling the peers: %w", err)
+	}
+	return errors.Join(err, b.cluster.StopWork(ctx), b.serving.idle(ctx))
+}
+
+// Close writes out the last replies, says that the node has left, and stops.
+func (b *Bus) Close(ctx context.Context) {
+	if b.cluster != nil {
+		ctx, cancel := context.WithTimeout(ctx, leaveWait)
+		defer cancel()
+		for _, peer := range b.cluster.Table().Members() {
+			_ = b.quiesce(ctx, peer.ID) // a peer that misses a reply is told "outcome unknown"
+		}
+		b.cluster.Close(ctx)
+	}
+	b.end()
+	b.loops.Wait()
+}
+
+// Abort stops without a word, as a crash would.
+func (b *Bus) Abort() {
+	b.cluster.Abort()
+	b.end()
+	b.loops.Wait()
+}
+
+// quiesce returns once everything that was bound for a node is in its queue, or has failed.
+func (b *Bus) quiesce(ctx context.Context, node string) error {
+	b.posting.Lock()
+	topic := string(b.queueOf(node))
+	b.posting.Unlock()
+	return b.kafka.Flush(ctx, topic)
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,161 @@
+package bus
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/internal/wire"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// delivery is one try at a send from the queue of some node, this one or another.
+type delivery struct {
+	*Bus
+	*queue.Send
+	reader *queue.Reader
+}
+
+// handle is the one rule for restarts, moves and failures alike: whoever reads
+// a queue hands each send to a local endpoint, or forwards it to a live
+// provider, or leaves it waiting if there is none.
+func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
+	view := d.registry.View()
+	_, deployed := view.Services[d.Service]
+	local := d.hosted.get(d.Service)
+	switch {
+	case !d.cluster.Fresh():
+		return queue.Hold()
+	case d.Crashes >= queue.MaxCrashes:
+		return d.bury(ctx, nmr.Errorf(codeCrashed, "%d nodes in a row went down while they handled it", d.Crashes))
+	case !deployed:
+		return d.buryIfUndeployed(ctx)
+	case view.Queues[queueNode].GetRemoving():
+		return d.forward(ctx, func(key string) string { return d.queueFor(d.Service, key) })
+	case view.Paused[d.Service]:
+		return d.wait(ctx, "the service is paused")
+	case local == nil && len(d.otherProviders()) == 0:
+		return d.wait(ctx, "no live node provides the service")
+	case local == nil:
+		return d.forward(ctx, d.otherProvider)
+	case !local.breaker.admit(time.Now()):
+		return d.wait(ctx, local.breaker.cause())
+	}
+	return d.deliver(ctx, local)
+}
+
+func (d delivery) wait(ctx context.Context, why string) queue.Outcome {
+	if d.reader.Expiring(d.Send) {
+		return d.bury(ctx, expired(why))
+	}
+	return queue.Hold()
+}
+
+func expired(why string) *nmr.Failure {
+	return nmr.Errorf(codeExpired, "it waited until the queue's retention was nearly over: %s", why)
+}
+
+// buryIfUndeployed first makes sure that the sender did not just know of the service before this node did.
+func (d delivery) buryIfUndeployed(ctx context.Context) queue.Outcome {
+	view, err := d.registry.Sync(ctx)
+	if err != nil || view.Services[d.Service].Service != nil {
+		return queue.Hold()
+	}
+	return d.bury(ctx, nmr.Errorf(nmr.CodeNotFound, "the service is no longer deployed"))
+}
+
+func (d delivery) otherProviders() []string {
+	providers := d.cluster.Table().Providers(d.Service)
+	if i := slices.Index(providers, d.node); i >= 0 {
+		return slices.Concat(providers[:i], providers[i+1:])
+	}
+	return providers
+}
+
+func (d delivery) otherProvider(key string) string {
+	if providers := d.otherProviders(); len(providers) > 0 {
+		return spread(key, providers)
+	}
+	return ""
+}
+
+// forward moves the send to the queue of the chosen node. It chooses only once
+// it knows all that the sender knew, so that stale tables cannot bounce a backlog.
+func (d delivery) forward(ctx context.Context, choose func(key string) string) queue.Outcome {
+	send, err := decodeSend(d.Value)
+	if err != nil {
+		return d.bury(ctx, undecodable(err))
+	}
+	if d.cluster.Await(ctx, send.BroadcastOffset) != nil {
+		return queue.Hold()
+	}
+	node := choose(send.Message.Key)
+	if node == "" {
+		return queue.Hold()
+	}
+	if failure := nmr.AsFailure(d.enqueue(ctx, node, send)); failure != nil {
+		if !worthRetrying(failure) {
+			return d.bury(ctx, failure)
+		}
+		return d.wait(ctx, failure.Message)
+	}
+	d.metrics.forwarded.Inc()
+	return queue.Finished()
+}
+
+func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
+	send, err := decodeSend(d.Value)
+	if err != nil {
+		return d.bury(ctx, undecodable(err))
+	}
+	if d.reader.Begin(ctx, d.Send) != nil || !d.cluster.Fresh() {
+		return queue.Hold()
+	}
+	began := time.Now()
+	_, err = d.router.Deliver(ctx, exchangeOf(e.Name, send))
+	failure := nmr.AsFailure(err)
+	if failure != nil && (ctx.Err() != nil || failure.Refused) {
+		return queue.Hold()
+	}
+	e.meters().record(&e.meters().sends, failure, time.Since(began))
+	if answered(failure) {
+		d.succeeded(e)
+	}
+	switch {
+	case failure == nil:
+		return queue.Finished()
+	case !worthRetrying(failure):
+		return d.buryAfterAttempt(ctx, failure)
+	}
+	return d.retry(ctx, e, send.Message.Id, failure)
+}
+
+func exchangeOf(service string, send *wirev1.Send) *nmr.Exchange {
+	return &nmr.Exchange{
+		Pattern: nmr.InOnly, To: nmr.Address{Name: service}, In: wire.ToMessage(send.Message), Hops: int(send.Hops),
+	}
+}
+
+// retry decides whether an error is the message's or the backend's. An outage uses up no attempts.
+func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, failure *nmr.Failure) queue.Outcome {
+	if singledOut := noteFailure(&d.History, e.breaker.successes.Load()); !singledOut {
+		d.failed(e, messageID, failure)
+	}
+	outage := e.breaker.open.Load()
+	counted := !outage && countsAgainst(d.History, failure, e.Name)
+	switch {
+	case counted && d.Attempts+1 >= e.Retry.Attempts:
+		return d.buryAfterAttempt(ctx, failure)
+	case d.reader.Expiring(d.Send):
+		return d.bury(ctx, expired(failure.Message))
+	}
+	d.metrics.retries.WithLabelValues(e.Name).Inc()
+	if outage {
+		// The breaker sets the pace now, and what went before is no evidence.
+		d.History = queue.History{Failures: 1, Successes: d.History.Successes}
+		return queue.Retry(0, false)
+	}
+	return queue.Retry(backoff(e.Retry, d.History.Failures), counted)
+}

@@ -1,0 +1,132 @@
+package bus
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// Provider is a service with the handler that serves it on this node.
+type Provider struct {
+	*assembly.Service
+	Handler nmr.Handler
+}
+
+// endpoint is what the bus keeps about a local provider.
+type endpoint struct {
+	*assembly.Service
+	breaker breaker
+	calls   atomic.Int64
+	// meters are made at the first exchange, since most services of a large cluster are idle.
+	meters func() *meters
+}
+
+// hosted has the node's endpoints, by service.
+type hosted struct {
+	mu        sync.RWMutex
+	endpoints map[string]*endpoint
+}
+
+func (h *hosted) get(service string) *endpoint {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	return h.endpoints[service]
+}
+
+// Hosting is a set of providers that came up together.
+type Hosting struct {
+	bus        *Bus
+	endpoints  []*endpoint
+	activation *nmr.Activation
+}
+
+// Host brings the providers up at one stroke, in place of earlier ones of the same services, and announces them.
+func (b *Bus) Host(providers []Provider) *Hosting {
+	h := &Hosting{bus: b}
+	routes := make([]nmr.Endpoint, len(providers))
+	b.hosted.mu.Lock()
+	defer b.hosted.mu.Unlock()
+	for i, p := range providers {
+		routes[i] = nmr.Endpoint{Service: p.Name, Timeout: p.Timeout, Handler: p.Handler}
+		e := &endpoint{
+			Service: p.Service,
+			breaker: breaker{Breaker: p.Breaker},
+			meters:  sync.OnceValue(func() *meters { return b.metrics.of(p.Name) }),
+		}
+		h.endpoints = append(h.endpoints, e)
+		b.hosted.endpoints[p.Name] = e
+	}
+	h.activation = b.router.Activate(routes...)
+	b.announce()
+	return h
+}
+
+// Withdraw takes down the providers that have not been replaced.
+func (h *Hosting) Withdraw() {
+	b := h.bus
+	b.hosted.mu.Lock()
+	defer b.hosted.mu.Unlock()
+	for _, e := range h.endpoints {
+		if b.hosted.endpoints[e.Name] == e {
+			delete(b.hosted.endpoints, e.Name)
+			b.metrics.forget(e.Name)
+		}
+	}
+	b.announce()
+}
+
+// Finish waits for the exchanges that withdrawn providers still have.
+func (h *Hosting) Finish(ctx context.Context) error { return h.activation.Deactivate(ctx) }
+
+func (b *Bus) announce() { b.cluster.SetServices(slices.Collect(maps.Keys(b.hosted.endpoints))) }
+
+// callLocal hands a call to the node's own endpoint, or refuses it untouched.
+func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr.Message, error) {
+	defer e.calls.Add(-1)
+	if e.calls.Add(1) > int64(b.cfg.MaxCalls) {
+		b.metrics.refused.WithLabelValues(e.Name, "saturated").Inc()
+		return nil, refusal(nmr.CodeOverloaded, e.Name, "node %s is at its limit of %d calls at once", b.node, b.cfg.MaxCalls)
+	}
+	began := time.Now()
+	if !e.breaker.admit(began) {
+		b.metrics.refused.WithLabelValues(e.Name, "breaker").Inc()
+		return nil, refusal(nmr.CodeUnavailable, e.Name, "the circuit breaker on node %s is open, after: %s", b.node, e.breaker.cause())
+	}
+	x.To = nmr.Address{Name: e.Name}
+	out, err := b.router.Deliver(ctx, x)
+	failure := nmr.AsFailure(err)
+	e.meters().record(&e.meters().calls, failure, time.Since(began))
+	switch {
+	case answered(failure):
+		b.succeeded(e)
+	// Neither an impatient caller nor an answer that a proxy passes on says that the service is down.
+	case worthRetrying(failure) && ctx.Err() == nil && failure.Reply == nil && !failure.Refused:
+		b.failed(e, x.In.ID, failure)
+	}
+	return out, err
+}
+
+func (b *Bus) succeeded(e *endpoint) {
+	if e.breaker.succeeded() {
+		b.log.Info("circuit breaker closed", "service", e.Name)
+	}
+}
+
+func (b *Bus) failed(e *endpoint, messageID string, failure *nmr.Failure) {
+	if e.breaker.failed(messageID, failure.Message, time.Now()) {
+		b.log.Warn("circuit breaker opened", "service", e.Name, "cause", failure.Error())
+	}
+}
+
+// refusal is an error that leaves the request untouched, so that another endpoint may be tried.
+func refusal(code, service, format string, args ...any) *nmr.Failure {
+	failure := nmr.Errorf(code, format, args...)
+	failure.Service, failure.Refused = service, true
+	return failure
+}

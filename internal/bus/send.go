@@ -1,0 +1,105 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/internal/wire"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	"github.com/esbnode/esbnode/pkg/routing"
+	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// sendWait is how long a sender waits for Kafka before it is told that the bus is unavailable.
+const sendWait = 5 * time.Second
+
+// send puts a message in the queue of a provider or, with none alive, in this node's own.
+func (b *Bus) send(ctx context.Context, x *nmr.Exchange) error {
+	services := b.services(b.registry.View(), x.To.Name)
+	if len(services) == 0 {
+		return notFound(x.To.Name)
+	}
+	table := b.cluster.Table()
+	if len(services) > 1 {
+		services = provided(table, services, x.To.Node)
+	}
+	service := spread(x.In.Key, services)
+	node := x.To.Node
+	if node == "" {
+		node = b.queueFor(service, x.In.Key)
+	} else if !slices.Contains(table.Providers(service), node) {
+		return noProvider(x.To)
+	}
+	message := wire.FromMessage(x.In)
+	message.Headers = slices.DeleteFunc(message.Headers, isCredential)
+	send := &wirev1.Send{Service: service, Message: message, Hops: uint32(x.Hops), SentUnixMillis: time.Now().UnixMilli()}
+	if err := b.enqueue(ctx, node, send); err != nil {
+		return err
+	}
+	x.To = nmr.Address{Name: service}
+	b.metrics.accepted.Inc()
+	return nil
+}
+
+// provided returns those of an interface's services that have a live endpoint, or all if none has.
+func provided(table *routing.Table, services []string, onlyNode string) []string {
+	live := slices.DeleteFunc(slices.Clone(services), func(service string) bool {
+		return !slices.ContainsFunc(table.Providers(service), func(node string) bool { return onlyNode == "" || node == onlyNode })
+	})
+	if len(live) == 0 {
+		return services
+	}
+	return live
+}
+
+// queueFor returns the node whose queue is to take a send.
+func (b *Bus) queueFor(service, key string) string {
+	if providers := b.cluster.Table().Providers(service); len(providers) > 0 {
+		return spread(key, providers)
+	}
+	return b.node
+}
+
+// spread chooses by key, or else at random: taking turns would fall into step with the senders' own.
+func spread(key string, choices []string) string {
+	if key != "" {
+		return routing.Pick(key, choices)
+	}
+	return choices[rand.IntN(len(choices))]
+}
+
+// isCredential picks the headers that must not come to rest in Kafka.
+func isCredential(header *esbnodev1.Header) bool {
+	credentials := [...]string{"Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie", "X-Api-Key", "Api-Key"}
+	return slices.ContainsFunc(credentials[:], func(name string) bool { return strings.EqualFold(name, header.Name) })
+}
+
+// enqueue returns nil once the send is stored in the node's queue.
+func (b *Bus) enqueue(ctx context.Context, node string, send *wirev1.Send) error {
+	partition := b.queueOf(node).Sends()
+	if b.kafka.Failing(partition) {
+		return refusal(nmr.CodeUnavailable, send.Service, "Kafka is not taking sends")
+	}
+	send.BroadcastOffset = b.cluster.Offset()
+	stored := make(chan error, 1)
+	b.post(partition, queue.SendKey(send.Service, send.Message.Key), &wirev1.Envelope{Content: &wirev1.Envelope_Send{Send: send}},
+		time.Now().Add(sendWait), func(err error) { stored <- err })
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-stored:
+		if errors.Is(err, kafka.ErrNotStored) {
+			return notStored(send.Service, err)
+		} else if err != nil {
+			return nmr.Errorf(nmr.CodeUnavailable, "Kafka did not confirm the send, which may yet be delivered: %v", err)
+		}
+		return nil
+	}
+}

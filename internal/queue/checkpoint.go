@@ -1,0 +1,90 @@
+package queue
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/esbnode/esbnode/internal/kafka"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+const (
+	// checkpointEvery is how much finished work a crash can repeat.
+	checkpointEvery = 200 * time.Millisecond
+)
+
+// load returns the last checkpoint and the end of the sends. Without a usable
+// checkpoint the queue is read from its start, which can only repeat work.
+func (r *Reader) load(ctx context.Context) (*wirev1.Checkpoint, int64, error) {
+	first, next, err := r.Kafka.Offsets(ctx, r.Queue.checkpoints())
+	if err != nil {
+		return nil, 0, err
+	}
+	var last kafka.Batch
+	if next > first {
+		if last, err = r.Kafka.Fetch(ctx, r.Queue.checkpoints(), next-1, 0); err != nil {
+			return nil, 0, err
+		}
+	}
+	_, end, err := r.Kafka.Offsets(ctx, r.Queue.Sends())
+	if err != nil || len(last.Records) == 0 {
+		return &wirev1.Checkpoint{}, end, err
+	}
+	saved := &wirev1.Checkpoint{}
+	err = proto.Unmarshal(last.Records[len(last.Records)-1].Value, saved)
+	if err != nil || saved.Version != checkpointVersion || saved.Position > end || floor(saved) < 0 {
+		r.Log.Warn("the checkpoint is unusable, so sends may be repeated", "queue", r.Queue, "error", err)
+		return &wirev1.Checkpoint{}, end, nil
+	}
+	return saved, end, nil
+}
+
+func (r *Reader) store(ctx context.Context, saved *wirev1.Checkpoint) (offset int64, err error) {
+	value, err := proto.Marshal(saved)
+	if err == nil {
+		offset, err = r.Kafka.Append(ctx, r.Queue.checkpoints(), kafka.Record{Value: value})
+	}
+	if err != nil {
+		return 0, fmt.Errorf("writing the checkpoint of %s: %w", r.Queue, err)
+	}
+	return offset, nil
+}
+
+// keepSaving writes a checkpoint whenever there is news, and now and then trims what it no longer needs.
+func (r *Reader) keepSaving(ctx context.Context) error {
+	tick := time.NewTicker(checkpointEvery)
+	defer tick.Stop()
+	sends, checkpoints := NewTrimmer(r.Kafka, r.Queue.Sends(), r.Log), NewTrimmer(r.Kafka, r.Queue.checkpoints(), r.Log)
+	defer sends.Close()
+	defer checkpoints.Close()
+	lastSaved := time.Now()
+	for {
+		select {
+		case <-tick.C:
+		case <-r.saveNow:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		r.mu.Lock()
+		// An idle queue's checkpoint is renewed, so that it does not expire before the sends do.
+		if !r.dirty && time.Since(lastSaved) < r.Retention/10 {
+			r.mu.Unlock()
+			continue
+		}
+		saved, stored := r.ledger.checkpoint(), r.saved
+		r.dirty, r.saved = false, make(chan struct{})
+		r.mu.Unlock()
+
+		offset, err := r.store(ctx, saved)
+		if err != nil {
+			return err
+		}
+		close(stored)
+		lastSaved = time.Now()
+		sends.Finished(floor(saved))
+		checkpoints.Finished(offset)
+	}
+}

@@ -1,0 +1,62 @@
+// Package queue is a node's queue: one topic with a partition each for replies,
+// calls, sends and the checkpoints that say which sends are still to be handled.
+package queue
+
+import (
+	"bytes"
+	"hash/fnv"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// Queue is the name of a node's topic.
+type Queue string
+
+// Of returns a node's queue.
+func Of(cluster, node string) Queue { return Queue(cluster + ".node." + node) }
+
+// Replies is where the answers to the node's calls arrive, so that they never wait behind requests.
+func (q Queue) Replies() kafka.Partition { return kafka.Partition{Topic: string(q), Index: 0} }
+
+// Calls is where calls arrive, and the legs that close or cancel them.
+func (q Queue) Calls() kafka.Partition { return kafka.Partition{Topic: string(q), Index: 1} }
+
+// Sends is the only partition whose records outlive the node.
+func (q Queue) Sends() kafka.Partition { return kafka.Partition{Topic: string(q), Index: 2} }
+
+// Checkpoints are records, not committed offsets: those hold 4 KiB and expire after a week.
+func (q Queue) checkpoints() kafka.Partition { return kafka.Partition{Topic: string(q), Index: 3} }
+
+// Topic describes the queue to Kafka.
+func (q Queue) Topic(retention time.Duration, limits nmr.Limits) kafka.Topic {
+	return kafka.Topic{Name: string(q), Partitions: 4, Retention: retention, MaxRecordBytes: MaxRecordBytes(limits)}
+}
+
+// MaxRecordBytes leaves room for the largest message's metadata and for a
+// failure's text. It never falls below what the largest checkpoint or assembly needs.
+func MaxRecordBytes(limits nmr.Limits) int { return max(limits.MessageBytes, 8<<20) + 1<<20 }
+
+// SendKey returns the Kafka key of a send, which names its service and its lane.
+func SendKey(service, key string) []byte {
+	recordKey := append(make([]byte, 0, len(service)+9), service...)
+	if key == "" {
+		return recordKey
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(key))
+	return hash.Sum(append(recordKey, 0))
+}
+
+// maxSendKey is the length of a key with the longest "namespace/name".
+const maxSendKey = 63 + 1 + 63 + 9
+
+// splitSendKey is the inverse of SendKey. Both parts are empty for a key that cannot be ours.
+func splitSendKey(recordKey []byte) (service, lane []byte) {
+	if len(recordKey) > maxSendKey {
+		return nil, nil
+	}
+	service, lane, _ = bytes.Cut(recordKey, []byte{0})
+	return service, lane
+}

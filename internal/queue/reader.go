@@ -1,0 +1,178 @@
+package queue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/esbnode/esbnode/internal/kafka"
+)
+
+const fetchWait = 5 * time.Second
+
+// Config says which queue's sends to read, and what to do with them.
+type Config struct {
+	Kafka *kafka.Client
+	Queue Queue
+	// Handle makes one try at a send. It calls Reader.Begin before it hands the send to a component.
+	Handle func(ctx context.Context, r *Reader, s *Send) Outcome
+	// Workers is how many sends of one service are handled at once.
+	Workers int
+	// Retention is the topic's.
+	Retention time.Duration
+	Log       *slog.Logger
+}
+
+// Reader hands out a queue's sends until each is finished. Services do not wait
+// for one another, and sends of one key go one at a time, in order.
+type Reader struct {
+	Config
+	// Sends before horizon were in the queue when an earlier reader crashed.
+	horizon int64
+	// alone is held while a send that is suspected of causing crashes runs.
+	alone chan struct{}
+
+	hungry, saveNow chan struct{}
+	workers         sync.WaitGroup
+
+	mu       sync.Mutex
+	handling context.Context
+	ledger   *ledger
+	stopping bool
+	// dirty says that the ledger has changed since the last checkpoint was
+	// taken. saved is closed once the next one is stored.
+	dirty bool
+	saved chan struct{}
+}
+
+// Open reads the queue's last checkpoint.
+func Open(ctx context.Context, cfg Config) (*Reader, error) {
+	return open(ctx, cfg, defaultBounds())
+}
+
+func open(ctx context.Context, cfg Config, b bounds) (*Reader, error) {
+	r := &Reader{
+		Config:  cfg,
+		alone:   make(chan struct{}, 1),
+		hungry:  make(chan struct{}, 1),
+		saveNow: make(chan struct{}, 1),
+		saved:   make(chan struct{}),
+	}
+	saved, end, err := r.load(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the checkpoint of %s: %w", cfg.Queue, err)
+	}
+	if !saved.Final {
+		r.horizon = end
+	}
+	r.ledger = newLedger(saved, b)
+	// From here on, a crash is known for one.
+	if _, err := r.store(ctx, r.ledger.checkpoint()); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Run hands out sends until stop is closed. It then waits for the handlers and
+// writes a final checkpoint. The handlers get handling as their context, so
+// ending that cuts the wait short; ending ctx gives up the checkpoint as well.
+func (r *Reader) Run(ctx, handling context.Context, stop <-chan struct{}) error {
+	handling, abort := context.WithCancel(handling)
+	defer abort()
+	r.handling = handling
+
+	running, finish := context.WithCancel(ctx)
+	defer finish()
+	loops, running := errgroup.WithContext(running)
+	loops.Go(func() error { return r.readHead(running) })
+	loops.Go(func() error { return r.readBehind(running) })
+	loops.Go(func() error { return r.keepSaving(running) })
+	defer context.AfterFunc(running, abort)()
+
+	select {
+	case <-stop:
+	case <-running.Done():
+	}
+	r.mu.Lock()
+	r.stopping = true
+	r.mu.Unlock()
+	r.workers.Wait()
+	finish()
+	if err := loops.Wait(); !errors.Is(err, context.Canceled) || ctx.Err() != nil {
+		return err
+	}
+
+	r.mu.Lock()
+	final := r.ledger.checkpoint()
+	r.mu.Unlock()
+	final.Final = true
+	_, err := r.store(ctx, final)
+	return err
+}
+
+// Drained reports whether every send that is in the queue now is finished.
+func (r *Reader) Drained(ctx context.Context) (bool, error) {
+	_, end, err := r.Kafka.Offsets(ctx, r.Queue.Sends())
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return err == nil && r.ledger.head >= end && len(r.ledger.tracks) == 0, err
+}
+
+// Expiring reports whether Kafka will soon delete the send, so that it can wait no longer.
+func (r *Reader) Expiring(s *Send) bool { return s.Time.Before(r.expiredBefore()) }
+
+func (r *Reader) expiredBefore() time.Time { return time.Now().Add(-r.Retention / 10 * 9) }
+
+func (r *Reader) readHead(ctx context.Context) error {
+	offset := r.ledger.head // only this loop moves it
+	for {
+		batch, err := r.Kafka.Fetch(ctx, r.Queue.Sends(), offset, fetchWait)
+		if err != nil {
+			return fmt.Errorf("reading the sends of %s: %w", r.Queue, err)
+		}
+		if batch.Next > offset {
+			offset = batch.Next
+			r.mu.Lock()
+			r.ledger.readHead(batch, r.staff)
+			r.dirty = true
+			r.mu.Unlock()
+			nudge(r.hungry)
+		}
+	}
+}
+
+func (r *Reader) readBehind(ctx context.Context) error {
+	for {
+		r.mu.Lock()
+		from, hungry := r.ledger.hungry()
+		r.mu.Unlock()
+		if !hungry {
+			select {
+			case <-r.hungry:
+				continue
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		batch, err := r.Kafka.Fetch(ctx, r.Queue.Sends(), from, 0)
+		if err != nil {
+			return fmt.Errorf("reading the backlog of %s: %w", r.Queue, err)
+		}
+		r.mu.Lock()
+		r.ledger.readBehind(from, batch, r.staff)
+		r.dirty = true
+		r.mu.Unlock()
+	}
+}
+
+func nudge(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
+}

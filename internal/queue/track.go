@@ -1,0 +1,161 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// Send is a record of the sends partition that is not finished yet. While a
+// handler has it, the handler may read it, and change History.
+type Send struct {
+	// Service comes from the record's key. Value is not decoded yet, and may be anything.
+	Service string
+	Offset  int64
+	Time    time.Time
+	Value   []byte
+	// Attempts counts the failures that were held against it.
+	Attempts int
+	// Crashes counts the readers in a row that ended while it was in a component's hands.
+	Crashes int
+	// History is the handler's memory of earlier tries. It does not outlive the reader.
+	History History
+
+	track   *track
+	lane    string
+	running bool
+}
+
+// History is what tells a poison message from one that met an outage.
+type History struct {
+	// Failures counts all failed tries, held against the send or not.
+	Failures int
+	// Successes is how many exchanges the endpoint had served well at the last failure.
+	Successes uint64
+	// SingledOut counts the failures before which others had succeeded again.
+	SingledOut int
+}
+
+// sendOverhead is charged beside a send's bytes, so that the bounds limit the count too.
+const sendOverhead = 256
+
+func (s *Send) cost() int { return len(s.Value) + sendOverhead }
+
+// track is the part of a queue that belongs to one service.
+type track struct {
+	service string
+
+	// A lagging track has more sends than fit in memory. It reads on by itself
+	// from cursor, where a send that costs need is waiting for room.
+	lagging bool
+	cursor  int64
+	need    int
+
+	// An earlier reader finished every send before resume, except those in redo.
+	resume int64
+	redo   map[int64]*wirev1.Pending
+
+	// open has the sends in memory. None at or after frontier has been tried.
+	open     map[int64]*Send
+	bytes    int
+	frontier int64
+
+	// An open send is with a handler, backing off, in fresh or again, or in lanes
+	// behind an earlier one of its key.
+	fresh, again []*Send
+	lanes        map[string][]*Send
+
+	workers int
+	// held says that the service takes nothing now, and probing that it has not
+	// been seen to work since.
+	held, probing bool
+}
+
+func newTrack(service string) *track {
+	return &track{service: service, open: map[int64]*Send{}, lanes: map[string][]*Send{}}
+}
+
+func (t *track) add(s *Send) {
+	s.track, t.open[s.Offset] = t, s
+	t.bytes += s.cost()
+	if behind, busy := t.lanes[s.lane]; busy {
+		t.lanes[s.lane] = append(behind, s)
+		return
+	}
+	if s.lane != "" {
+		t.lanes[s.lane] = nil
+	}
+	t.fresh = append(t.fresh, s)
+}
+
+func (t *track) ready() int { return len(t.fresh) + len(t.again) }
+
+// take returns the next send to try; there must be one. Retries go first, except
+// while probing: then one that is about to expire, and otherwise one that has
+// never failed, since it says the most about the backend.
+func (t *track) take(expiredBefore time.Time) *Send {
+	from, i := &t.again, 0
+	if t.probing {
+		i = slices.IndexFunc(t.again, func(s *Send) bool { return s.Time.Before(expiredBefore) })
+	}
+	if len(t.again) == 0 || i < 0 && len(t.fresh) > 0 {
+		from = &t.fresh
+	}
+	list := *from
+	i = max(i, 0)
+	s := list[i]
+	list[i], list[0] = list[0], nil
+	*from = list[1:]
+	t.frontier = max(t.frontier, s.Offset+1)
+	return s
+}
+
+// putBack returns a send that could not be tried, keeping its place.
+func (t *track) putBack(s *Send) {
+	to := &t.again
+	if s.History.Failures == 0 {
+		to = &t.fresh
+	}
+	*to = slices.Insert(*to, 0, s)
+}
+
+func (t *track) finish(s *Send) {
+	delete(t.open, s.Offset)
+	t.bytes -= s.cost()
+	behind := t.lanes[s.lane]
+	if len(behind) == 0 {
+		delete(t.lanes, s.lane)
+		return
+	}
+	t.fresh = append(t.fresh, behind[0])
+	behind[0] = nil
+	t.lanes[s.lane] = behind[1:]
+}
+
+// checkpoint lists only the sends that were passed over, not those that are yet to be reached.
+func (t *track) checkpoint(head int64) *wirev1.Track {
+	position := head
+	if t.lagging {
+		position = t.cursor
+	}
+	for offset := range t.open {
+		if offset >= max(t.frontier, t.resume) {
+			position = min(position, offset)
+		}
+	}
+	saved := &wirev1.Track{Service: []byte(t.service), Position: max(position, t.resume)}
+	for _, pending := range t.redo {
+		saved.Pending = append(saved.Pending, pending)
+	}
+	for _, s := range t.open {
+		if s.Offset < saved.Position {
+			saved.Pending = append(saved.Pending, &wirev1.Pending{
+				Offset: s.Offset, Attempts: uint32(s.Attempts), Crashes: uint32(s.Crashes), Running: s.running,
+			})
+		}
+	}
+	slices.SortFunc(saved.Pending, func(a, b *wirev1.Pending) int { return cmp.Compare(a.Offset, b.Offset) })
+	return saved
+}

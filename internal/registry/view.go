@@ -1,0 +1,78 @@
+package registry
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// View is the registry at one moment. It never changes.
+type View struct {
+	// Offset is how far the topic had been read.
+	Offset int64
+	*Catalog
+	// Queues has the registered queues, by node.
+	Queues map[string]*wirev1.Queue
+	// Paused has the paused services.
+	Paused map[string]bool
+
+	superseded chan struct{}
+}
+
+// Superseded is closed once there is a newer view.
+func (v *View) Superseded() <-chan struct{} { return v.superseded }
+
+// Revision is one stored version of an assembly.
+type Revision struct {
+	*wirev1.Revision
+	// Assembly is nil if this node cannot read the source, and Unreadable says why.
+	Assembly   *assembly.Assembly
+	Unreadable error
+
+	key    string
+	offset int64
+}
+
+// FullName returns the assembly's "namespace/name".
+func (r *Revision) FullName() string { return r.Namespace + "/" + r.Name }
+
+// Service is a deployed service.
+type Service struct {
+	*assembly.Service
+	Owner *Revision
+}
+
+// Catalog is what is deployed. Its maps are keyed by "namespace/name".
+type Catalog struct {
+	Assemblies map[string]*Revision
+	Services   map[string]Service
+
+	// addresses has the services that each service or interface name stands for.
+	addresses map[string][]string
+	// losers are the stored revisions that lost a clash, by key, and outdated
+	// the keys of those that a later revision replaced, oldest first.
+	losers   map[string]*Clash
+	outdated []string
+}
+
+// Resolve returns the service of that name, or else the services of that interface.
+func (c *Catalog) Resolve(name string) []string { return c.addresses[name] }
+
+// Names returns every service's and interface's name, sorted.
+func (c *Catalog) Names() []string { return slices.Sorted(maps.Keys(c.addresses)) }
+
+func (c *Catalog) index() {
+	c.addresses = make(map[string][]string, len(c.Services))
+	for name, service := range c.Services {
+		c.addresses[name] = []string{name}
+		if _, shadowed := c.Services[service.Interface]; service.Interface != "" && !shadowed {
+			c.addresses[service.Interface] = append(c.addresses[service.Interface], name)
+		}
+	}
+	for _, services := range c.addresses {
+		slices.SortFunc(services, strings.Compare)
+	}
+}

@@ -1,0 +1,134 @@
+package registry
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
+)
+
+// Every node holds every assembly in memory, and announces its services in one broadcast record.
+const (
+	maxSourceBytes = 64 << 20
+	maxServices    = 20_000
+)
+
+// Draft returns the revision that would store the assembly after what the catalog has of it.
+func (c *Catalog) Draft(a *assembly.Assembly) *Revision {
+	draft := &Revision{Assembly: a, Revision: &wirev1.Revision{
+		Namespace: a.Namespace, Name: a.Name, Number: 1, Source: a.Source, AppliedUnixMillis: time.Now().UnixMilli(),
+	}}
+	if current := c.Assemblies[draft.FullName()]; current != nil {
+		draft.Number = current.Number + 1
+	}
+	for _, service := range a.Services {
+		draft.Services = append(draft.Services, service.Name)
+	}
+	for _, claim := range a.Claims {
+		draft.Holdings = append(draft.Holdings, &wirev1.Revision_Holding{Kind: claim.Kind, Value: claim.Value})
+	}
+	return draft
+}
+
+// Vet says whether the drafts, written in this order, would all stand. If not,
+// it returns the first that would not, with a *Clash or another error.
+func (r *Registry) Vet(c *Catalog, drafts []*Revision) (*Revision, error) {
+	trial := &Catalog{Assemblies: maps.Clone(c.Assemblies), Services: maps.Clone(c.Services)}
+	for _, draft := range drafts {
+		if clash := trial.admit(draft, r.Loader.Clash); clash != nil {
+			return draft, clash
+		}
+		size := 0
+		for _, revision := range trial.Assemblies {
+			size += len(revision.Source)
+		}
+		if size > maxSourceBytes || len(trial.Services) > maxServices {
+			return draft, fmt.Errorf("the cluster would have %d services in %d bytes of assemblies, and its limits are %d and %d",
+				len(trial.Services), size, maxServices, maxSourceBytes)
+		}
+	}
+	return nil, nil
+}
+
+// Propose writes a revision and reads it back. The error is a *Clash if an earlier one beat it.
+func (r *Registry) Propose(ctx context.Context, revision *wirev1.Revision) error {
+	name := revision.Namespace + "/" + revision.Name
+	key := fmt.Sprintf("%s%s/%d/%s", revisionPrefix, name, revision.Number, nmr.NewID())
+	view, err := r.put(ctx, key, &wirev1.RegistryRecord{Content: &wirev1.RegistryRecord_Revision{Revision: revision}})
+	if err != nil {
+		return err
+	}
+	if err := r.erase(ctx, view.waste()...); err != nil {
+		r.Log.Warn("old revisions stay in the registry until the next change", "error", err)
+	}
+	if current := view.Assemblies[name]; current != nil && current.key == key {
+		return nil
+	}
+	if clash := view.losers[key]; clash != nil {
+		return clash
+	}
+	return &Clash{Owner: name}
+}
+
+// Remove takes out a revision that stands, and with it the assembly unless a newer one has come.
+func (r *Registry) Remove(ctx context.Context, revision *Revision) error {
+	return r.erase(ctx, append(r.View().waste(), revision.key)...)
+}
+
+// SetQueue registers a node's queue, or marks it for removal.
+func (r *Registry) SetQueue(ctx context.Context, queue *wirev1.Queue) error {
+	_, err := r.put(ctx, queuePrefix+queue.Node, &wirev1.RegistryRecord{Content: &wirev1.RegistryRecord_Queue{Queue: queue}})
+	return err
+}
+
+// DropQueue records that a node's queue no longer exists.
+func (r *Registry) DropQueue(ctx context.Context, node string) error {
+	return r.erase(ctx, queuePrefix+node)
+}
+
+// SetPaused pauses or resumes a service.
+func (r *Registry) SetPaused(ctx context.Context, service string, paused bool) error {
+	if !paused {
+		return r.erase(ctx, pausedPrefix+service)
+	}
+	content := &wirev1.RegistryRecord_Paused{Paused: &wirev1.Paused{Service: service}}
+	_, err := r.put(ctx, pausedPrefix+service, &wirev1.RegistryRecord{Content: content})
+	return err
+}
+
+func (r *Registry) put(ctx context.Context, key string, entry *wirev1.RegistryRecord) (*View, error) {
+	entry.Version = formatVersion
+	value, err := proto.Marshal(entry)
+	if err != nil {
+		return nil, err
+	}
+	return r.write(ctx, kafka.Record{Key: []byte(key), Value: value})
+}
+
+func (r *Registry) erase(ctx context.Context, keys ...string) error {
+	if len(keys) == 0 {
+		return nil
+	}
+	tombstones := make([]kafka.Record, len(keys))
+	for i, key := range keys {
+		tombstones[i].Key = []byte(key)
+	}
+	_, err := r.write(ctx, tombstones...)
+	return err
+}
+
+// write returns a view that has the records.
+func (r *Registry) write(ctx context.Context, records ...kafka.Record) (*View, error) {
+	last, err := r.Kafka.Append(ctx, r.partition, records...)
+	if err != nil {
+		return nil, fmt.Errorf("writing to the registry: %w", err)
+	}
+	return r.Await(ctx, last+1)
+}
