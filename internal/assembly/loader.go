@@ -15,8 +15,8 @@ import (
 
 const (
 	defaultMaxBytes = 1 << 20
-	// A file may be this many times the limit of one assembly.
-	fileFactor = 16
+	// FileFactor is how many times the limit of one assembly a file may be.
+	FileFactor = 16
 
 	sideInbound = "inbound"
 	sideService = "service"
@@ -111,8 +111,8 @@ func (l *Loader) Parse(file string, source []byte, namespace string) ([]*Assembl
 	if err := nmr.CheckName(cmp.Or(namespace, nmr.DefaultNamespace)); err != nil {
 		return nil, problem(start, "the namespace asked for: %v", err)
 	}
-	if len(source)/fileFactor > l.maxBytes {
-		return nil, problem(start, "the file has %d bytes, and the limit is %d times the assembly limit of %d", len(source), fileFactor, l.maxBytes)
+	if len(source)/FileFactor > l.maxBytes {
+		return nil, problem(start, "the file has %d bytes, and the limit is %d times the assembly limit of %d", len(source), FileFactor, l.maxBytes)
 	}
 	documents, problems := split(file, source)
 	if problems == nil && documents == nil {
@@ -129,8 +129,8 @@ func (l *Loader) Parse(file string, source []byte, namespace string) ([]*Assembl
 			continue
 		}
 		assemblies = append(assemblies, a)
-		if expanded += len(a.Source); expanded/fileFactor > l.maxBytes {
-			problems.add(d.at, "with its aliases expanded, the file is past %d times the assembly limit of %d bytes", fileFactor, l.maxBytes)
+		if expanded += len(a.Source); expanded/FileFactor > l.maxBytes {
+			problems.add(d.at, "with its aliases expanded, the file is past %d times the assembly limit of %d bytes", FileFactor, l.maxBytes)
 			break
 		}
 	}

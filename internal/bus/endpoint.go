@@ -67,18 +67,24 @@ func (b *Bus) Host(providers []Provider) *Hosting {
 	return h
 }
 
-// Withdraw takes down the providers that have not been replaced.
-func (h *Hosting) Withdraw() {
+// Withdraw takes down those providers that have not been replaced and can be
+// spared. It reports whether none is left.
+func (h *Hosting) Withdraw(spared func(service string) bool) (empty bool) {
 	b := h.bus
 	b.hosted.mu.Lock()
 	defer b.hosted.mu.Unlock()
-	for _, e := range h.endpoints {
-		if b.hosted.endpoints[e.Name] == e {
+	before := len(b.hosted.endpoints)
+	h.endpoints = slices.DeleteFunc(h.endpoints, func(e *endpoint) bool {
+		if b.hosted.endpoints[e.Name] == e && spared(e.Name) {
 			delete(b.hosted.endpoints, e.Name)
 			b.metrics.forget(e.Name)
 		}
+		return b.hosted.endpoints[e.Name] != e
+	})
+	if len(b.hosted.endpoints) != before {
+		b.announce()
 	}
-	b.announce()
+	return len(h.endpoints) == 0
 }
 
 // Finish waits for the exchanges that withdrawn providers still have.

@@ -20,6 +20,8 @@ type Config struct {
 	TLS      *tls.Config // nil for plain text
 	SASL     SASL
 	Log      *slog.Logger
+	// Trial says that the user has been told already that the broker keeps one copy.
+	Trial bool
 	// Observe, if set, is told of each attempt to append a batch, with op "produce". It must not block.
 	Observe func(op string, took time.Duration, err error)
 }
@@ -59,6 +61,7 @@ type Client struct {
 	buffers      sync.Pool // of *[]byte, for encoded batches and fetch responses
 	lastWarning  atomic.Int64
 	fewReplicas  sync.Once
+	trial        bool
 }
 
 // Dial connects to the cluster and checks the login. Its error is ErrUnreachable if a later try may succeed.
@@ -71,7 +74,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{log: config.Log, observe: config.Observe, appenders: map[Partition]*appender{}}
+	c := &Client{trial: config.Trial, log: config.Log, observe: config.Observe, appenders: map[Partition]*appender{}}
 	if c.log == nil {
 		c.log = slog.New(slog.DiscardHandler)
 	}

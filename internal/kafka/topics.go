@@ -115,7 +115,7 @@ func (c *Client) ensureTopic(ctx context.Context, t Topic) error {
 	if len(partitions) < t.Partitions {
 		return fmt.Errorf("topic %s has %d partitions, and needs %d", t.Name, len(partitions), t.Partitions)
 	}
-	if replicas := len(partitions[0].ReplicaNodes); replicas < wantedReplicas {
+	if replicas := len(partitions[0].ReplicaNodes); replicas < wantedReplicas && !c.trial {
 		c.fewReplicas.Do(func() {
 			c.log.Warn("Kafka topics have fewer than 3 replicas, so losing a broker can lose messages", "topic", t.Name, "replicas", replicas)
 		})

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -19,6 +20,9 @@ const (
 	maxSourceBytes = 64 << 20
 	maxServices    = 20_000
 )
+
+// ErrFull says that a revision would take the cluster past one of those limits.
+var ErrFull = errors.New("the cluster is full")
 
 // Draft returns the revision that would store the assembly after what the catalog has of it.
 func (c *Catalog) Draft(a *assembly.Assembly) *Revision {
@@ -38,7 +42,7 @@ func (c *Catalog) Draft(a *assembly.Assembly) *Revision {
 }
 
 // Vet says whether the drafts, written in this order, would all stand. If not,
-// it returns the first that would not, with a *Clash or another error.
+// it returns the first that would not, with a *Clash or ErrFull.
 func (r *Registry) Vet(c *Catalog, drafts []*Revision) (*Revision, error) {
 	trial := &Catalog{Assemblies: maps.Clone(c.Assemblies), Services: maps.Clone(c.Services)}
 	for _, draft := range drafts {
@@ -50,8 +54,8 @@ func (r *Registry) Vet(c *Catalog, drafts []*Revision) (*Revision, error) {
 			size += len(revision.Source)
 		}
 		if size > maxSourceBytes || len(trial.Services) > maxServices {
-			return draft, fmt.Errorf("the cluster would have %d services in %d bytes of assemblies, and its limits are %d and %d",
-				len(trial.Services), size, maxServices, maxSourceBytes)
+			return draft, fmt.Errorf("%w: it would have %d services in %d bytes of assemblies, and its limits are %d and %d",
+				ErrFull, len(trial.Services), size, maxServices, maxSourceBytes)
 		}
 	}
 	return nil, nil

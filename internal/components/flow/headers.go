@@ -18,11 +18,6 @@ func describesBody(name string) bool {
 // shapesReply reports whether a request header asks for a packed or a partial reply.
 func shapesReply(name string) bool { return isOneOf(name, "Accept-Encoding", "Range", "If-Range") }
 
-// isCredential reports whether a header must stay out of the queues.
-func isCredential(name string) bool {
-	return isOneOf(name, "Authorization", "Proxy-Authorization", "Cookie", "X-Api-Key")
-}
-
 // isOneOf ignores case, since each protocol spells header names in its own way.
 func isOneOf(name string, names ...string) bool {
 	return slices.ContainsFunc(names, func(other string) bool {

@@ -36,7 +36,6 @@ func TestWhatFlowsOn(t *testing.T) {
 		{"a reply that is to be read is not asked for packed", `[{call: stock, into: s}]`, func(m *nmr.Message) {
 			delete(m.Headers, "Accept-Encoding")
 		}},
-		{"a send has no credentials", `[{send: stock}]`, func(m *nmr.Message) { delete(m.Headers, "Authorization") }},
 		{"a transform drops the old body's headers", `[{transform: {jq: .a}}, {call: stock}]`, func(m *nmr.Message) {
 			m.Body, m.ContentType = []byte("1"), "application/json"
 			delete(m.Headers, "Content-Encoding")

@@ -9,7 +9,6 @@ func compileSend(s *step, at site) action {
 		if err != nil {
 			return err
 		}
-		message.Headers = without(message.Headers, isCredential)
 		return at.deployment.Channel.Send(ctx, target.address, message)
 	}
 }

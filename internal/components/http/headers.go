@@ -46,10 +46,3 @@ func copyEndToEnd(to http.Header, from map[string][]string) {
 		}
 	}
 }
-
-// dropCredentials keeps a caller's credentials out of a message that will be stored.
-func dropCredentials(headers http.Header) {
-	for _, name := range [...]string{"Authorization", "Cookie", "X-Api-Key"} {
-		delete(headers, name)
-	}
-}

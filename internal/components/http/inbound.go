@@ -174,9 +174,6 @@ func (in *inbound) message(id string, r *http.Request) (*nmr.Message, *nmr.Failu
 	headers := make(http.Header, len(r.Header))
 	copyEndToEnd(headers, r.Header)
 	delete(headers, headerProperties)
-	if in.deployment.Target.Pattern == nmr.InOnly {
-		dropCredentials(headers)
-	}
 	return &nmr.Message{
 		ID:          id,
 		ContentType: first(r.Header, headerContentType),

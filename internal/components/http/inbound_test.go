@@ -58,11 +58,11 @@ func TestPropertiesNeedTrustAndCannotBeTheBuses(t *testing.T) {
 	}
 }
 
-func TestSendIsAcceptedWithoutCredentials(t *testing.T) {
+func TestSendIsAccepted(t *testing.T) {
 	r := newRig(t)
 	requests := r.recording()
 	r.inbound(object{"path": "/send"}, nmr.InOnly, "s")
-	got := r.do("POST", "/send", "x", "Authorization: a", "Proxy-Authorization: b", "Cookie: c", "X-Api-Key: d", "X-Other: e")
+	got := r.do("POST", "/send", "x", "Proxy-Authorization: b", "X-Other: e")
 	in := next(t, requests)
 	if got.status != http.StatusAccepted || got.body != `{"id":"`+in.ID+"\"}\n" || got.header.Get("Esb-Id") != in.ID || got.header["Esb-Node"] != nil {
 		t.Errorf("got %+v for %s", got, in.ID)

@@ -1,0 +1,153 @@
+package deploy
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/bus"
+	"github.com/esbnode/esbnode/pkg/components"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// unit is a deployed service or inbound.
+type unit struct {
+	*components.Unit
+	name    string
+	secrets secrets
+	started bool
+}
+
+// generation is a share, deployed.
+type generation struct {
+	share
+	log                        *slog.Logger
+	serviceUnits, inboundUnits []*unit
+	hosting                    *bus.Hosting
+	// closing stops the inbounds, once.
+	closing sync.Once
+	// replacedAt is when a later generation took its place.
+	replacedAt time.Time
+}
+
+// build deploys every unit of the share, or none.
+func (d *Deployer) build(ctx context.Context, s share) (_ *generation, err error) {
+	g := &generation{share: s, log: d.Log.With("assembly", s.Namespace+"/"+s.Name)}
+	defer func() {
+		if err != nil {
+			g.dispose(ctx)
+		}
+	}()
+	base := components.Deployment{Node: d.Self.ID, Namespace: s.Namespace, Assembly: s.Name, Channel: d.Bus.Channel(), Log: g.log}
+	for _, i := range s.services {
+		service, at := s.Services[i], base
+		at.Service, at.Log = service.Name, g.log.With("service", service.Name)
+		u, err := d.deployUnit(ctx, "service "+service.Name, d.components[service.Component].Service, at, service.Settings)
+		if err != nil {
+			return nil, err
+		}
+		g.serviceUnits = append(g.serviceUnits, u)
+	}
+	for _, i := range s.inbounds {
+		inbound, at := s.Inbounds[i], base
+		at.Target = inbound.Target
+		u, err := d.deployUnit(ctx, inboundName(s.Assembly, i), d.components[inbound.Component].Inbound, at, inbound.Settings)
+		if err != nil {
+			return nil, err
+		}
+		g.inboundUnits = append(g.inboundUnits, u)
+	}
+	return g, nil
+}
+
+func (d *Deployer) deployUnit(
+	ctx context.Context, name string, role *components.Role, at components.Deployment, settings json.RawMessage,
+) (*unit, error) {
+	settings, used, err := d.Resolver.Resolve(at.Namespace, settings)
+	u := &unit{name: name, secrets: spellings(used)}
+	if err == nil {
+		err = unpanicked(func() (err error) {
+			u.Unit, err = role.Deploy(ctx, at, settings)
+			return err
+		})
+	}
+	return u, u.explain(err)
+}
+
+// unpanicked keeps a component's bug from ending every node that gets the assembly, at each restart.
+func unpanicked(step func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the component panicked: %v", cause)
+		}
+	}()
+	return step()
+}
+
+func (u *unit) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %s", u.name, nmr.AsFailure(u.secrets.redact(err)).Message)
+}
+
+func (u *unit) take(ctx context.Context, step func(context.Context) error) error {
+	if step == nil {
+		return nil
+	}
+	return u.explain(unpanicked(func() error { return step(ctx) }))
+}
+
+// start routes to the new services only once nothing can fail any more, so that there is nothing to undo.
+func (g *generation) start(ctx context.Context, b *bus.Bus) error {
+	for _, u := range slices.Concat(g.serviceUnits, g.inboundUnits) {
+		if err := u.take(ctx, u.Start); err != nil {
+			return err
+		}
+		u.started = true
+	}
+	providers := make([]bus.Provider, len(g.services))
+	for i, u := range g.serviceUnits {
+		providers[i] = bus.Provider{Service: &g.Services[g.services[i]], Handler: u.secrets.guard(u.Serve)}
+	}
+	g.hosting = b.Host(providers)
+	return nil
+}
+
+// closeInbounds returns once the inbounds have finished the exchanges that they began.
+func (g *generation) closeInbounds(ctx context.Context) {
+	g.closing.Do(func() { g.stop(ctx, g.inboundUnits) })
+}
+
+// stop stops the units all at once, since each may wait for its exchanges.
+func (g *generation) stop(ctx context.Context, units []*unit) {
+	var stopping sync.WaitGroup
+	for _, u := range units {
+		if u.started {
+			stopping.Go(func() { g.note(u.take(ctx, u.Stop)) })
+		}
+	}
+	stopping.Wait()
+}
+
+// dispose lets the exchanges under way finish, and undeploys everything.
+func (g *generation) dispose(ctx context.Context) {
+	g.closeInbounds(ctx)
+	g.stop(ctx, g.serviceUnits)
+	if g.hosting != nil {
+		g.note(g.hosting.Finish(ctx))
+	}
+	for _, u := range slices.Concat(g.inboundUnits, g.serviceUnits) {
+		g.note(u.take(ctx, u.Undeploy))
+	}
+}
+
+func (g *generation) note(err error) {
+	if err != nil {
+		g.log.Warn("part of an assembly did not stop cleanly", "error", err)
+	}
+}

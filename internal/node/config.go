@@ -1,0 +1,71 @@
+package node
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/internal/secure"
+	"github.com/esbnode/esbnode/pkg/components"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// Config is all that a node is told. Start from [Defaults].
+type Config struct {
+	ID, Cluster string
+	// Labels are matched by placements. The node adds node=<ID>.
+	Labels map[string]string
+	// Advertise is the gRPC address that the node gives its peers; by default, the one it listens on.
+	Advertise string
+	Kafka     kafka.Config
+
+	HTTPListen, GRPCListen, OpsListen string
+	// HTTPTLS and GRPCTLS are nil for plain text.
+	HTTPTLS, GRPCTLS *tls.Config
+	// Tokens guard the gRPC listener. Without any, it must be on loopback unless Insecure is set.
+	Tokens   secure.Tokens
+	Insecure bool
+
+	ConfigDir, SecretsDir string
+
+	Limits           nmr.Limits
+	MaxAssemblyBytes int
+	// MaxCalls is how many calls one endpoint serves at once, and MaxSends how
+	// many of a service's sends are handled at once from each queue.
+	MaxCalls, MaxSends int
+	QueueRetention     time.Duration
+
+	AliveInterval time.Duration
+	MissedAlives  int
+	NoticeWait    time.Duration
+
+	// DrainDelay is how long a stopping node goes on accepting requests after
+	// /readyz has turned false. DrainTimeout bounds the whole drain.
+	DrainDelay, DrainTimeout time.Duration
+
+	// Components are hosted beside the built-in ones.
+	Components []components.Component
+	Log        *slog.Logger
+}
+
+// Defaults returns the configuration of a node that still needs an id and Kafka's address.
+func Defaults() Config {
+	return Config{
+		Cluster:          "esb",
+		HTTPListen:       "127.0.0.1:8080",
+		GRPCListen:       "127.0.0.1:9090",
+		OpsListen:        "127.0.0.1:9464",
+		Limits:           nmr.Limits{}.WithDefaults(),
+		MaxAssemblyBytes: 1 << 20,
+		MaxCalls:         1024,
+		MaxSends:         64,
+		QueueRetention:   30 * 24 * time.Hour,
+		AliveInterval:    500 * time.Millisecond,
+		MissedAlives:     4,
+		NoticeWait:       500 * time.Millisecond,
+		DrainDelay:       2 * time.Second,
+		DrainTimeout:     45 * time.Second,
+		Log:              slog.Default(),
+	}
+}
