@@ -11,10 +11,8 @@ import (
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
 
-const (
-	// checkpointEvery is how much finished work a crash can repeat.
-	checkpointEvery = 200 * time.Millisecond
-)
+// checkpointEvery is how much finished work a crash can repeat.
+const checkpointEvery = 200 * time.Millisecond
 
 // load returns the last checkpoint and the end of the sends. Without a usable
 // checkpoint the queue is read from its start, which can only repeat work.
@@ -57,8 +55,9 @@ func (r *Reader) store(ctx context.Context, saved *wirev1.Checkpoint) (offset in
 func (r *Reader) keepSaving(ctx context.Context) error {
 	tick := time.NewTicker(checkpointEvery)
 	defer tick.Stop()
-	sends, checkpoints := NewTrimmer(r.Kafka, r.Queue.Sends(), r.Log), NewTrimmer(r.Kafka, r.Queue.checkpoints(), r.Log)
+	sends := newTrimmer(r.Kafka, r.Queue.Sends(), r.Log, r.trimEvery)
 	defer sends.Close()
+	checkpoints := newTrimmer(r.Kafka, r.Queue.checkpoints(), r.Log, r.trimEvery)
 	defer checkpoints.Close()
 	lastSaved := time.Now()
 	for {

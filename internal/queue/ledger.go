@@ -11,14 +11,18 @@ const checkpointVersion = 1
 
 // bounds limit the bytes of one queue's sends in memory. Whatever is past them stays in Kafka.
 type bounds struct {
-	// track is for one service, and shared for all together.
-	track, shared int
+	// shared is for all services together.
+	shared int
 	// Up to hard, a service that holds nothing may still take one send, so that
 	// stuck services do not starve it.
 	hard int
 }
 
-func defaultBounds() bounds { return bounds{track: 4 << 20, shared: 32 << 20, hard: 96 << 20} }
+func defaultBounds() bounds { return bounds{shared: 32 << 20, hard: 96 << 20} }
+
+// A service may hold this fraction of what the others leave free. With a fixed
+// allowance a few stuck services would take everything.
+const shareDivisor = 8
 
 // ledger knows which sends of a queue are unfinished. It does no I/O.
 type ledger struct {
@@ -70,7 +74,7 @@ func (l *ledger) readHead(batch kafka.Batch, added func(*track)) {
 func (l *ledger) hungry() (offset int64, ok bool) {
 	for _, t := range l.tracks {
 		// Waiting until half is free saves fetching a whole batch for every few sends.
-		if t.lagging && t.bytes <= l.bounds.track/2 && l.fits(t, t.need) {
+		if t.lagging && t.bytes <= l.allowance(t)/2 && l.fits(t, t.need) {
 			return t.cursor, true
 		}
 	}
@@ -129,7 +133,11 @@ func (l *ledger) fits(t *track, cost int) bool {
 	if t.bytes == 0 {
 		return l.bytes == 0 || l.bytes+cost <= l.bounds.hard
 	}
-	return t.bytes+cost <= l.bounds.track && l.bytes+cost <= l.bounds.shared
+	return t.bytes+cost <= l.allowance(t)
+}
+
+func (l *ledger) allowance(t *track) int {
+	return max(l.bounds.shared-(l.bytes-t.bytes), 0) / shareDivisor
 }
 
 func (l *ledger) finish(t *track, s *Send) {

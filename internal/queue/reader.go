@@ -32,6 +32,7 @@ type Config struct {
 // for one another, and sends of one key go one at a time, in order.
 type Reader struct {
 	Config
+	trimEvery time.Duration
 	// Sends before horizon were in the queue when an earlier reader crashed.
 	horizon int64
 	// alone is held while a send that is suspected of causing crashes runs.
@@ -52,16 +53,13 @@ type Reader struct {
 
 // Open reads the queue's last checkpoint.
 func Open(ctx context.Context, cfg Config) (*Reader, error) {
-	return open(ctx, cfg, defaultBounds())
-}
-
-func open(ctx context.Context, cfg Config, b bounds) (*Reader, error) {
 	r := &Reader{
-		Config:  cfg,
-		alone:   make(chan struct{}, 1),
-		hungry:  make(chan struct{}, 1),
-		saveNow: make(chan struct{}, 1),
-		saved:   make(chan struct{}),
+		Config:    cfg,
+		trimEvery: trimEvery,
+		alone:     make(chan struct{}, 1),
+		hungry:    make(chan struct{}, 1),
+		saveNow:   make(chan struct{}, 1),
+		saved:     make(chan struct{}),
 	}
 	saved, end, err := r.load(ctx)
 	if err != nil {
@@ -70,7 +68,7 @@ func open(ctx context.Context, cfg Config, b bounds) (*Reader, error) {
 	if !saved.Final {
 		r.horizon = end
 	}
-	r.ledger = newLedger(saved, b)
+	r.ledger = newLedger(saved, defaultBounds())
 	// From here on, a crash is known for one.
 	if _, err := r.store(ctx, r.ledger.checkpoint()); err != nil {
 		return nil, err

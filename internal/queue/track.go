@@ -63,7 +63,8 @@ type track struct {
 	frontier int64
 
 	// An open send is with a handler, backing off, in fresh or again, or in lanes
-	// behind an earlier one of its key.
+	// behind an earlier one of its key. fresh is sorted by offset, so that its first
+	// send is the first to expire.
 	fresh, again []*Send
 	lanes        map[string][]*Send
 
@@ -87,21 +88,27 @@ func (t *track) add(s *Send) {
 	if s.lane != "" {
 		t.lanes[s.lane] = nil
 	}
-	t.fresh = append(t.fresh, s)
+	t.offer(s)
+}
+
+func (t *track) offer(s *Send) {
+	i, _ := slices.BinarySearchFunc(t.fresh, s, func(a, b *Send) int { return cmp.Compare(a.Offset, b.Offset) })
+	t.fresh = slices.Insert(t.fresh, i, s)
 }
 
 func (t *track) ready() int { return len(t.fresh) + len(t.again) }
 
-// take returns the next send to try; there must be one. Retries go first, except
-// while probing: then one that is about to expire, and otherwise one that has
-// never failed, since it says the most about the backend.
+// take returns the next send to try; there must be one. What is about to expire goes
+// first. Then come retries, except while probing: a send that has never failed says
+// the most about the backend.
 func (t *track) take(expiredBefore time.Time) *Send {
+	expiring := func(s *Send) bool { return s.Time.Before(expiredBefore) }
 	from, i := &t.again, 0
 	if t.probing {
-		i = slices.IndexFunc(t.again, func(s *Send) bool { return s.Time.Before(expiredBefore) })
+		i = slices.IndexFunc(t.again, expiring)
 	}
-	if len(t.again) == 0 || i < 0 && len(t.fresh) > 0 {
-		from = &t.fresh
+	if len(t.fresh) > 0 && (len(t.again) == 0 || i < 0 || expiring(t.fresh[0])) {
+		from, i = &t.fresh, 0
 	}
 	list := *from
 	i = max(i, 0)
@@ -114,11 +121,11 @@ func (t *track) take(expiredBefore time.Time) *Send {
 
 // putBack returns a send that could not be tried, keeping its place.
 func (t *track) putBack(s *Send) {
-	to := &t.again
 	if s.History.Failures == 0 {
-		to = &t.fresh
+		t.offer(s)
+	} else {
+		t.again = slices.Insert(t.again, 0, s)
 	}
-	*to = slices.Insert(*to, 0, s)
 }
 
 func (t *track) finish(s *Send) {
@@ -129,7 +136,7 @@ func (t *track) finish(s *Send) {
 		delete(t.lanes, s.lane)
 		return
 	}
-	t.fresh = append(t.fresh, behind[0])
+	t.offer(behind[0])
 	behind[0] = nil
 	t.lanes[s.lane] = behind[1:]
 }

@@ -22,13 +22,17 @@ type Trimmer struct {
 
 // NewTrimmer starts trimming. If Kafka does not allow it, it warns once.
 func NewTrimmer(client *kafka.Client, p kafka.Partition, log *slog.Logger) *Trimmer {
+	return newTrimmer(client, p, log, trimEvery)
+}
+
+func newTrimmer(client *kafka.Client, p kafka.Partition, log *slog.Logger, every time.Duration) *Trimmer {
 	ctx, cancel := context.WithCancel(context.Background())
 	t := &Trimmer{cancel: cancel}
 	t.done.Go(func() {
 		trimmed, warned := int64(0), false
 		for {
 			select {
-			case <-time.After(trimEvery):
+			case <-time.After(every):
 			case <-ctx.Done():
 				return
 			}
