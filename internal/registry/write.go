@@ -78,6 +78,10 @@ func (r *Registry) Propose(ctx context.Context, revision *wirev1.Revision) error
 	if clash := view.losers[key]; clash != nil {
 		return clash
 	}
+	// The winner's proposer may have erased this revision already.
+	if clash := view.clash(&Revision{Revision: revision}, r.Loader.Clash); clash != nil {
+		return clash
+	}
 	return &Clash{Owner: name}
 }
 
