@@ -1,0 +1,77 @@
+package bus
+
+import (
+	"testing"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+func TestOnlyErrorsThatMayPassAreRetried(t *testing.T) {
+	for code, want := range map[string]bool{
+		nmr.CodeInternal: true, nmr.CodeDeadline: true, nmr.CodeUnavailable: true, nmr.CodeOverloaded: true, nmr.CodeNotFound: true,
+		nmr.CodeInvalid: false, nmr.CodeTooLarge: false, nmr.CodeTooDeep: false, nmr.CodeIllegalMove: false,
+	} {
+		if failure := nmr.Errorf(code, "no"); worthRetrying(failure) != want || answered(failure) {
+			t.Errorf("the error %s: retried is %v, and answered %v", code, worthRetrying(failure), answered(failure))
+		}
+		if fault := nmr.Faultf(code, "no"); worthRetrying(fault) || !answered(fault) {
+			t.Errorf("the fault %s is not taken for an answer", code)
+		}
+	}
+	if !answered(nil) {
+		t.Error("a success is not taken for an answer")
+	}
+}
+
+func TestOutageBurnsNoAttempts(t *testing.T) {
+	var history queue.History
+	down := &nmr.Failure{Kind: nmr.KindError, Code: nmr.CodeUnavailable, Service: "a"}
+	for failure := range 100 {
+		// The successes all came before the first failure.
+		if noteFailure(&history, 42) || countsAgainst(history, down, "a") {
+			t.Fatalf("failure %d is held against the message", failure)
+		}
+	}
+	if history.Failures != 100 || !countsAgainst(history, nmr.Errorf(nmr.CodeInternal, "no"), "a") {
+		t.Fatalf("another error does not count, after %+v", history)
+	}
+}
+
+func TestPoisonCannotPoseAsAnOutage(t *testing.T) {
+	var history queue.History
+	failure := func(code, service string) *nmr.Failure {
+		return &nmr.Failure{Kind: nmr.KindError, Code: code, Service: service}
+	}
+	for successes := range uint64(2 * singledOutLimit) {
+		singledOut := noteFailure(&history, successes)
+		counts := countsAgainst(history, failure(nmr.CodeUnavailable, "a"), "a")
+		if singledOut != (successes > 0) || counts != (successes >= singledOutLimit) {
+			t.Fatalf("after %d others got through, singled out is %v and counts is %v", successes, singledOut, counts)
+		}
+	}
+	if countsAgainst(history, failure(nmr.CodeUnavailable, "further-on"), "a") || countsAgainst(history, failure(nmr.CodeOverloaded, "a"), "a") {
+		t.Fatal("overload, or another service's outage, is held against the message")
+	}
+}
+
+func TestBackoffDoublesUpToItsLimitWithJitter(t *testing.T) {
+	retry := assembly.Retry{Backoff: time.Second, MaxBackoff: 5 * time.Second}
+	for failures, longest := range map[int]time.Duration{1: time.Second, 2: 2 * time.Second, 3: 4 * time.Second, 4: 5 * time.Second, 1 << 30: 5 * time.Second} {
+		waits := map[time.Duration]bool{}
+		for range 100 {
+			wait := backoff(retry, failures)
+			if waits[wait] = true; wait < longest/2 || wait > longest {
+				t.Fatalf("the wait after %d failures is %v", failures, wait)
+			}
+		}
+		if len(waits) == 1 {
+			t.Errorf("the wait after %d failures is always the same", failures)
+		}
+	}
+	if wait := backoff(assembly.Retry{}, 3); wait != 0 {
+		t.Errorf("with no backoff, the wait is %v", wait)
+	}
+}
