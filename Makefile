@@ -1,0 +1,34 @@
+# The chaos runs need Java 17 and Maven, for scripts/kafka. Pass more flags as in: make chaos CHAOS='-seed 7'
+.PHONY: build test test-process chaos chaos-short chaos-calm chaos-planted chaos-saturation
+
+build:
+	go build ./cmd/esbnode
+
+test:
+	go test ./...
+
+# Nodes as separate processes, on one real broker.
+test-process:
+	brokers=$$(scripts/kafka start 1) && trap 'scripts/kafka stop' EXIT && \
+		ESBNODE_TEST_KAFKA=$$brokers go test -count=1 -tags realkafka ./test/process
+
+# At least 1,000,000 acknowledged sends and 50 faults.
+chaos:
+	go run ./test/chaos $(CHAOS)
+
+# Every kind of fault once.
+chaos-short:
+	go run ./test/chaos -mode short $(CHAOS)
+
+# No faults, so no duplicates.
+chaos-calm:
+	go run ./test/chaos -mode calm $(CHAOS)
+
+# Passes only if the run fails, by the one loss that is planted in it.
+chaos-planted:
+	out=$$(go run ./test/chaos -mode calm -for 2s -plant-loss $(CHAOS)); status=$$?; echo "$$out"; \
+		[ $$status -ne 0 ] && echo "$$out" | grep -q '^BROKEN: acknowledged sends that were lost: 1,'
+
+# Ten minutes with every core busy, in which no live node may be accused.
+chaos-saturation:
+	go run ./test/chaos -mode saturation $(CHAOS)

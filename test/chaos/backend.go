@@ -1,0 +1,42 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/http/httptest"
+)
+
+// payload is the body of every request.
+type payload struct {
+	Number int  `json:"number"`
+	Poison bool `json:"poison,omitempty"`
+	// Vanish plants a loss: the backend says yes and keeps no record, just as if the bus had dropped the send.
+	Vanish bool `json:"vanish,omitempty"`
+}
+
+// parse gives the number -1, which the checker reports, to a body that no client wrote.
+func parse(body []byte) payload {
+	p := payload{Number: -1}
+	if json.Unmarshal(body, &p) != nil {
+		return payload{Number: -1}
+	}
+	return p
+}
+
+// startBackend serves every service of the assembly. It refuses poison, and notes and echoes the rest.
+func startBackend(j *journal) *httptest.Server {
+	return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			panic(http.ErrAbortHandler) // the node went down in mid-request
+		}
+		switch p := parse(body); {
+		case p.Poison:
+			w.WriteHeader(http.StatusUnprocessableEntity)
+		case !p.Vanish:
+			j.arrive(p.Number, r.Header.Get("Idempotency-Key"))
+			_, _ = w.Write(body)
+		}
+	}))
+}

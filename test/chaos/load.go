@@ -1,0 +1,164 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/esbnode/esbnode/test/chaos/check"
+	"github.com/esbnode/esbnode/test/rig"
+)
+
+const (
+	// Each beat makes a share of the sends, one local call and one remote call.
+	beatsPerSecond = 50
+	// maxOpen bounds the requests that wait on one node at one path. The load skips those beyond it.
+	maxOpen       = 256
+	clientTimeout = 15 * time.Second
+
+	relayedEvery, keyedEvery, poisonEvery = 10, 7, 2003
+	keys                                  = 101
+	plantedSend                           = 101
+)
+
+// order is a request that is yet to be made.
+type order struct {
+	kind      check.Kind
+	path, key string
+	vanish    bool
+}
+
+var (
+	localCall  = order{kind: check.LocalCall, path: "/local"}
+	remoteCall = order{kind: check.RemoteCall, path: "/remote"}
+)
+
+func nthSend(n int) order {
+	o := order{kind: check.Send, path: "/send"}
+	if n%relayedEvery == 0 {
+		o.path = "/relay"
+	}
+	if n%keyedEvery == 0 {
+		o.key = strconv.Itoa(n % keys)
+	}
+	if n%poisonEvery == 0 {
+		o.kind = check.Poison
+	}
+	return o
+}
+
+// load is the clients. They go where the balancer says, and never repeat a request.
+type load struct {
+	journal  *journal
+	balancer *rig.Balancer
+	failures *log.Logger
+	client   *http.Client
+
+	running sync.WaitGroup
+	open    map[string]chan struct{} // by URL; only the beat uses the map
+}
+
+func newLoad(j *journal, balancer *rig.Balancer, failures *log.Logger) *load {
+	return &load{
+		journal: j, balancer: balancer, failures: failures, open: map[string]chan struct{}{},
+		client: &http.Client{Timeout: clientTimeout, Transport: &http.Transport{MaxIdleConnsPerHost: 2 * maxOpen}},
+	}
+}
+
+// start makes rate sends a second. The function that it returns waits for the last answer.
+func (l *load) start(rate int, plantLoss bool) (stop func()) {
+	stopped := make(chan struct{})
+	l.running.Go(func() {
+		tick := time.Tick(time.Second / beatsPerSecond)
+		for beat, sends := 1, 0; ; beat++ {
+			select {
+			case <-tick:
+			case <-stopped:
+				return
+			}
+			l.launch(localCall)
+			l.launch(remoteCall)
+			for ; sends < beat*rate/beatsPerSecond; sends++ {
+				send := nthSend(sends)
+				send.vanish = plantLoss && sends == plantedSend
+				l.launch(send)
+			}
+		}
+	})
+	return func() {
+		close(stopped)
+		l.running.Wait()
+	}
+}
+
+func (l *load) launch(o order) {
+	node := l.balancer.Pick()
+	if node == nil {
+		l.journal.end(l.journal.begin(o.kind), 0, false)
+		l.failures.Printf("%s: no node is ready", o.path)
+		return
+	}
+	url := node.URL(o.path)
+	if l.open[url] == nil {
+		l.open[url] = make(chan struct{}, maxOpen)
+	}
+	select {
+	case l.open[url] <- struct{}{}:
+		open := l.open[url]
+		l.running.Go(func() {
+			_ = l.request(node, o) // the journal has it
+			<-open
+		})
+	default:
+	}
+}
+
+// probe makes one request of each kind through a node.
+func (l *load) probe(node *rig.Node) error {
+	for _, o := range []order{{kind: check.Send, path: "/send"}, localCall, remoteCall} {
+		if err := l.request(node, o); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *load) request(node *rig.Node, o order) error {
+	number := l.journal.begin(o.kind)
+	body, _ := json.Marshal(payload{Number: number, Poison: o.kind == check.Poison, Vanish: o.vanish})
+	status, reply, err := l.post(node.URL(o.path), o.key, body)
+	if l.journal.end(number, status, status == http.StatusOK && !bytes.Equal(reply, body)) {
+		return nil
+	}
+	if err == nil {
+		err = fmt.Errorf("%s gave %d: %s", o.path, status, bytes.TrimSpace(reply))
+	}
+	l.failures.Printf("request %d to node %s: %v", number, node.ID, err)
+	return err
+}
+
+func (l *load) post(url, key string, body []byte) (status int, reply []byte, err error) {
+	request, err := http.NewRequest(http.MethodPost, url, bytes.NewReader(body))
+	if err != nil {
+		return 0, nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if key != "" {
+		request.Header.Set("Esb-Key", key)
+	}
+	response, err := l.client.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	if reply, err = io.ReadAll(response.Body); err != nil {
+		return 0, nil, err
+	}
+	return response.StatusCode, reply, nil
+}

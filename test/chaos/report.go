@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/esbnode/esbnode/test/chaos/check"
+)
+
+const legend = `Times are median / worst. From the start of the fault: "left" is until no peer chooses the node (the aim is 3 s),
+and "drained" until every send acknowledged by then is delivered (10 s). From its end: "recovered" is until every
+table is right, every node serves, and every earlier request is over.`
+
+func report(w io.Writer, v check.Verdict) {
+	if len(v.Effects) > 0 {
+		reportFaults(w, v.Effects)
+	}
+	fmt.Fprintf(w, "\nSends: %d acknowledged, %d delivered, %d duplicates, %d dead-lettered as poison, %d healthy dead-lettered, %d LOST.\n",
+		v.Acknowledged, v.Delivered, v.Duplicates, v.DeadLettered, len(v.HealthyDead), len(v.Lost))
+	fmt.Fprintf(w, "Refused or unanswered: %d sends, and %d of %d calls. Faults: %d.\n", v.Unacknowledged, v.FailedCalls, v.Calls, len(v.Effects))
+}
+
+func reportFaults(w io.Writer, effects []check.Effect) {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nFAULT\tTIMES\tLEFT\tDRAINED\tRECOVERED\tFAILED CALLS\tFAILED SENDS\tDUPLICATES")
+	var outage check.Outage
+	for _, kind := range faultsNamed("") {
+		var sum check.Effect
+		var left, drained, recovered []time.Duration
+		for _, e := range effects {
+			if e.Name != kind.name {
+				continue
+			}
+			recovered = append(recovered, e.Recovered-e.Mended)
+			if e.Shunned > 0 {
+				left, drained = append(left, e.Shunned-e.Began), append(drained, e.Drained-e.Began)
+			}
+			sum.Calls += e.Calls
+			sum.FailedCalls += e.FailedCalls
+			sum.FailedSends += e.FailedSends
+			sum.Duplicates += e.Duplicates
+			outage.LocalCalls += e.Outage.LocalCalls
+			outage.FailedLocalCalls += e.Outage.FailedLocalCalls
+			outage.Sends += e.Outage.Sends
+			outage.Refused += e.Outage.Refused
+		}
+		if len(recovered) > 0 {
+			fmt.Fprintf(table, "%s\t%d\t%s\t%s\t%s\t%d of %d\t%d\t%d\n", kind.name, len(recovered),
+				spread(left), spread(drained), spread(recovered), sum.FailedCalls, sum.Calls, sum.FailedSends, sum.Duplicates)
+		}
+	}
+	_ = table.Flush()
+	fmt.Fprintf(w, "\n%s\n", legend)
+	if outage != (check.Outage{}) {
+		fmt.Fprintf(w, "\nWith every broker down, %d of %d local calls were answered, and %d of %d sends got 503.\n",
+			outage.LocalCalls-outage.FailedLocalCalls, outage.LocalCalls, outage.Refused, outage.Sends)
+	}
+}
+
+func spread(times []time.Duration) string {
+	if len(times) == 0 {
+		return "-"
+	}
+	slices.Sort(times)
+	return seconds(times[len(times)/2]) + " / " + seconds(times[len(times)-1])
+}
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.1f s", d.Seconds()) }
+
+// reportNodes is for a run without faults, in which every failure notice accuses a live node.
+func (r *run) reportNodes(ctx context.Context, w io.Writer) (accusations int, err error) {
+	for _, s := range r.seats {
+		metrics, err := s.node.Metrics(ctx)
+		if err != nil {
+			return 0, err
+		}
+		notices, err := metrics.Sum("esbnode_failure_notices_total")
+		if err != nil {
+			return 0, err
+		}
+		resident, err := s.node.Resident()
+		if err != nil {
+			return 0, err
+		}
+		fmt.Fprintf(w, "Node %s accused a peer %.0f times, and takes %d MB.\n", s.id, notices, resident/1e6)
+		accusations += int(notices)
+	}
+	return accusations, nil
+}
