@@ -31,6 +31,7 @@ func newRoot() *cobra.Command {
 		Short: "A distributed enterprise service bus over Kafka",
 		Long: "A distributed enterprise service bus over Kafka. To try it, run: esbnode dev\n\n" +
 			"Each flag is also ESBNODE_<FLAG> in the environment, such as ESBNODE_SERVER for --server.",
+		Version:                    version(),
 		Args:                       noSuchCommand("command"),
 		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		PersistentPreRunE:          func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
@@ -38,6 +39,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors:              true,
 		SilenceUsage:               true,
 	}
+	root.SetVersionTemplate("{{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if cmd.HasSubCommands() && cmd.Flags().NArg() > 0 {
 			return cmd.ValidateArgs(cmd.Flags().Args()) // a mistyped command is why its flags are unknown
@@ -64,14 +66,16 @@ func versionCommand() *cobra.Command {
 		Use:   "version",
 		Short: "Print the version",
 		Args:  argCount(0, 0),
-		Run: func(cmd *cobra.Command, _ []string) {
-			version := "(unknown)"
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = build.Main.Version
-			}
-			fmt.Fprintf(cmd.OutOrStdout(), "esbnode %s %s %s/%s\n", version, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
+		Run:   func(cmd *cobra.Command, _ []string) { fmt.Fprintln(cmd.OutOrStdout(), version()) },
 	}
+}
+
+func version() string {
+	module := "(unknown)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		module = build.Main.Version
+	}
+	return fmt.Sprintf("esbnode %s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }
 
 // mistakes is an error that lists one mistake a line.
@@ -96,12 +100,18 @@ func argCount(least, most int) cobra.PositionalArgs {
 		usage := cmd.Parent().CommandPath() + " " + cmd.Use
 		switch {
 		case len(args) < least:
-			return fmt.Errorf("an argument is missing: %s", usage)
+			return fmt.Errorf("an argument is missing (usage: %s)", usage)
 		case len(args) > most:
-			return fmt.Errorf("unexpected argument %q: %s", args[most], usage)
+			return fmt.Errorf("unexpected argument %q (usage: %s)", args[most], usage)
 		}
 		return nil
 	}
+}
+
+// synonyms are other tools' words for our commands. They overrule spelling, by which deploy is close to replay.
+var synonyms = map[string]string{
+	"deploy": "apply", "create": "apply", "undeploy": "delete", "check": "validate", "lint": "validate",
+	"start": "dev or run", "serve": "dev or run", "list": "get", "status": "get", "describe": "get",
 }
 
 // noSuchCommand checks the arguments of a command that only holds others.
@@ -110,7 +120,11 @@ func noSuchCommand(what string) cobra.PositionalArgs {
 		if len(args) == 0 {
 			return nil
 		}
-		if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		near := cmd.SuggestionsFor(args[0])
+		if meant, known := synonyms[args[0]]; known && !cmd.HasParent() {
+			near = []string{meant}
+		}
+		if len(near) > 0 {
 			return fmt.Errorf("unknown %s %q: did you mean %s?", what, args[0], strings.Join(near, " or "))
 		}
 		return fmt.Errorf("unknown %s %q (see %s --help)", what, args[0], cmd.CommandPath())

@@ -156,8 +156,12 @@ func (l *lists) printLetters(cmd *cobra.Command, admin esbnodev1.AdminClient, fi
 		missing.found(letter)
 		printed++
 	}
-	if printed == 0 && !byID {
+	switch narrowed := filter.Service != "" || filter.Code != "" || filter.Key != "" || filter.Since != nil; {
+	case printed > 0 || byID:
+	case narrowed:
 		l.sayEmpty(cmd, "matching dead letters")
+	default:
+		l.sayEmpty(cmd, "dead letters")
 	}
 	if err := out.end(); err != nil {
 		return err

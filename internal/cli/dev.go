@@ -176,6 +176,9 @@ func (f *devFlags) greet(w io.Writer, kafka string, nodes devNodes) {
 		fmt.Fprintf(table, "%c\t%s\t%s\t%s\n", devNodeIDs[i], n.HTTPAddr(), n.GRPCAddr(), n.OpsAddr())
 	}
 	_ = table.Flush()
+	if server := nodes[0].GRPCAddr(); server != node.Defaults().GRPCListen {
+		fmt.Fprintf(w, "\nGive the other esbnode commands --server %s, or set ESBNODE_SERVER.\n", server)
+	}
 	if len(f.paths) == 0 {
 		fmt.Fprintf(w, "\nAsk node a for the stock of tea; the reply's Esb-Node header says which node served it:\n\n"+
 			"  curl -i http://%s/stock/tea\n", nodes[0].HTTPAddr())

@@ -23,7 +23,7 @@ func rivals(flags *pflag.FlagSet, a, b string) {
 // readEnvironment fills in the flags that the command line left out. The variables never become
 // defaults, which help would print.
 func readEnvironment(flags *pflag.FlagSet) error {
-	typed := map[string]bool{"help": true}
+	typed := map[string]bool{"help": true, "version": true} // these have no variable
 	flags.Visit(func(flag *pflag.Flag) {
 		typed[flag.Name] = true
 		for _, rival := range flag.Annotations[rivalAnnotation] {

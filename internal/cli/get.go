@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,37 +39,61 @@ func getCommand() *cobra.Command {
 	l.registerAllNamespaces(cmd.PersistentFlags())
 	cmd.PersistentFlags().VarP(&l.format, "output", "o", "table, or json for an array")
 	cmd.AddCommand(
-		l.command("nodes", "node", "List the nodes, and the queues of those that are gone", listNodes),
-		l.command("services", "service", "List the deployed services and where they run", listServices),
-		l.command("routes", "route", "List the route table of the node that is asked", listRoutes),
-		l.command("assemblies", "assembly", "List the assemblies and what keeps any from being ready", listAssemblies),
+		l.command("nodes", "node", "ID", "List the nodes, and the queues of those that are gone", listNodes),
+		l.command("services", "service", "NAME", "List the deployed services and where they run", listServices),
+		l.command("routes", "route", "SERVICE", "List the route table of the node that is asked", listRoutes),
+		l.command("assemblies", "assembly", "NAME", "List the assemblies and what keeps any from being ready", listAssemblies),
 		l.deadLettersCommand(),
 	)
 	return cmd
 }
 
-type lister func(ctx context.Context, admin esbnodev1.AdminClient, namespace string) ([]item, error)
+// namedItem is an item that an argument of get can choose. A node has no namespace.
+type namedItem interface {
+	item
+	name() (namespace, name string)
+}
 
-func (l *lists) command(name, singular, short string, list lister) *cobra.Command {
+type lister func(ctx context.Context, admin esbnodev1.AdminClient, namespace string) ([]namedItem, error)
+
+func (l *lists) command(name, singular, argument, short string, list lister) *cobra.Command {
 	return &cobra.Command{
-		Use: name, Aliases: []string{singular}, Short: short, Args: argCount(0, 0),
-		RunE: l.connected(func(cmd *cobra.Command, c *client.Client, _ []string) error {
-			items, err := list(cmd.Context(), c.Admin(), l.scope())
+		Use: name + " [" + argument + "...]", Aliases: []string{singular}, Short: short,
+		RunE: l.connected(func(cmd *cobra.Command, c *client.Client, names []string) error {
+			scope := l.scope()
+			if len(names) > 0 {
+				scope = "" // a name may reach into any namespace
+			}
+			items, err := list(cmd.Context(), c.Admin(), scope)
 			if err != nil {
 				return plainly(err)
 			}
-			if len(items) == 0 {
+			if len(items)+len(names) == 0 {
 				l.sayEmpty(cmd, name)
 			}
-			out := l.printer(cmd)
+			out, missing := l.printer(cmd), slices.Clone(names)
 			for _, it := range items {
+				isIt := func(text string) bool { return l.means(text, it) }
+				if len(names) > 0 && !slices.ContainsFunc(names, isIt) {
+					continue
+				}
+				missing = slices.DeleteFunc(missing, isIt)
 				if err := out.print(it); err != nil {
 					return err
 				}
 			}
-			return out.end()
+			if err := out.end(); err != nil || len(missing) == 0 {
+				return err
+			}
+			return fmt.Errorf("no %s matches %s", singular, strings.Join(missing, ", "))
 		}),
 	}
+}
+
+func (l *lists) means(text string, it namedItem) bool {
+	namespace, name := it.name()
+	inScope := namespace == "" || namespace == l.namespace || l.allNamespaces
+	return text == namespace+"/"+name || text == name && inScope
 }
 
 func (l *lists) printer(cmd *cobra.Command) printer {
@@ -100,7 +125,7 @@ type nodeItem struct {
 	QueueReader string            `json:"queueReader"`
 }
 
-func listNodes(ctx context.Context, admin esbnodev1.AdminClient, _ string) (items []item, _ error) {
+func listNodes(ctx context.Context, admin esbnodev1.AdminClient, _ string) (items []namedItem, _ error) {
 	response, err := admin.ListNodes(ctx, &esbnodev1.ListNodesRequest{})
 	for _, n := range response.GetNodes() {
 		labels := map[string]string{}
@@ -109,6 +134,8 @@ func listNodes(ctx context.Context, admin esbnodev1.AdminClient, _ string) (item
 	}
 	return items, err
 }
+
+func (n nodeItem) name() (string, string) { return "", n.ID }
 
 func (n nodeItem) columns() []column {
 	var labels []string
@@ -131,13 +158,15 @@ type serviceItem struct {
 	Paused    bool     `json:"paused"`
 }
 
-func listServices(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []item, _ error) {
+func listServices(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []namedItem, _ error) {
 	response, err := admin.ListServices(ctx, &esbnodev1.ListServicesRequest{Namespace: namespace})
 	for _, s := range response.GetServices() {
 		items = append(items, serviceItem{s.Namespace, s.Name, s.Interface, s.Component, s.Assembly, orEmpty(s.Nodes), s.Paused})
 	}
 	return items, err
 }
+
+func (s serviceItem) name() (string, string) { return s.Namespace, s.Name }
 
 func (s serviceItem) columns() []column {
 	state := "up"
@@ -160,13 +189,18 @@ type routeItem struct {
 	Internal  bool   `json:"internal"`
 }
 
-func listRoutes(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []item, _ error) {
+func listRoutes(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []namedItem, _ error) {
 	response, err := admin.ListRoutes(ctx, &esbnodev1.ListRoutesRequest{Namespace: namespace})
+	slices.SortFunc(response.GetRoutes(), func(a, b *esbnodev1.Route) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Service, b.Service), cmp.Compare(a.Node, b.Node))
+	})
 	for _, r := range response.GetRoutes() {
 		items = append(items, routeItem{r.Namespace, r.Service, r.Node, r.Internal})
 	}
 	return items, err
 }
+
+func (r routeItem) name() (string, string) { return r.Namespace, r.Service }
 
 func (r routeItem) columns() []column {
 	endpoint := "external"
@@ -185,13 +219,15 @@ type assemblyItem struct {
 	Problems  []string  `json:"problems"`
 }
 
-func listAssemblies(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []item, _ error) {
+func listAssemblies(ctx context.Context, admin esbnodev1.AdminClient, namespace string) (items []namedItem, _ error) {
 	response, err := admin.ListAssemblies(ctx, &esbnodev1.ListAssembliesRequest{Namespace: namespace})
 	for _, a := range response.GetAssemblies() {
 		items = append(items, assemblyItem{a.Namespace, a.Name, a.Revision, timeOf(a.AppliedAt), a.State, orEmpty(a.Problems)})
 	}
 	return items, err
 }
+
+func (a assemblyItem) name() (string, string) { return a.Namespace, a.Name }
 
 func (a assemblyItem) columns() []column {
 	problems := strings.Join(a.Problems, "; ")
