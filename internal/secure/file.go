@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -12,16 +13,21 @@ import (
 
 const maxFileBytes = 1 << 20
 
-// ReadPassword returns a file's text without the line ending that editors add.
+// ReadPassword returns a file's one line, with its spaces. Blank lines around it are skipped.
 func ReadPassword(path string) (string, error) {
 	text, err := readText(path)
 	if err != nil {
 		return "", fmt.Errorf("cannot read the password file: %w", err)
 	}
-	if text = strings.TrimRight(text, "\r\n"); text == "" {
+	lines := strings.FieldsFunc(text, func(r rune) bool { return r == '\r' || r == '\n' })
+	lines = slices.DeleteFunc(lines, func(line string) bool { return strings.TrimSpace(line) == "" })
+	switch {
+	case len(lines) == 0:
 		return "", fmt.Errorf("the password file %s is empty", path)
+	case len(lines) > 1:
+		return "", fmt.Errorf("the password file %s has %d lines: write only the password", path, len(lines))
 	}
-	return text, nil
+	return lines[0], nil
 }
 
 func readText(path string) (string, error) {

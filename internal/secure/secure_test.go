@@ -80,11 +80,13 @@ func TestRoles(t *testing.T) {
 }
 
 func TestPasswordKeepsItsSpaces(t *testing.T) {
-	if got, err := secure.ReadPassword(file(t, "\ufeff #pä ss \r\n")); got != " #pä ss " || err != nil {
+	if got, err := secure.ReadPassword(file(t, "\ufeff #pä ss \r\n  \r\n")); got != " #pä ss " || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	_, err := secure.ReadPassword(file(t, "\n"))
 	wantError(t, err, "is empty")
+	_, err = secure.ReadPassword(file(t, "user\npassword\n"))
+	wantError(t, err, "has 2 lines")
 }
 
 func TestTLSFiles(t *testing.T) {
