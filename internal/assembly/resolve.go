@@ -15,6 +15,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -110,8 +112,13 @@ func (s *resolution) lookUp(match string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s: cannot read %s: %w", match, filepath.Join(dir, s.namespace, name), err)
 	}
-	if scheme == schemeSecret && value != "" {
-		s.secrets = append(s.secrets, value)
+	if scheme == schemeSecret {
+		// A component may trim a value before an error quotes it.
+		secret := strings.TrimSpace(value)
+		if secret == "" {
+			return "", fmt.Errorf("%s: %s is empty", match, filepath.Join(dir, s.namespace, name))
+		}
+		s.secrets = append(s.secrets, secret)
 	}
 	return value, nil
 }
@@ -137,10 +144,11 @@ func readValue(folder, name string) (string, error) {
 		return "", err
 	case len(content) > maxValueBytes:
 		return "", fmt.Errorf("it is past the limit of %d bytes", maxValueBytes)
-	case !utf8.Valid(content):
+	}
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil || !utf8.Valid(content) {
 		return "", errors.New("it is not UTF-8 text")
 	}
-	value, ended := strings.CutSuffix(strings.TrimPrefix(string(content), "\ufeff"), "\n")
+	value, ended := strings.CutSuffix(string(content), "\n")
 	if ended {
 		value = strings.TrimSuffix(value, "\r")
 	}

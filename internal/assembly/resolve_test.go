@@ -20,6 +20,8 @@ func newResolver(t *testing.T) assembly.Resolver {
 		"config/eu/large":               strings.Repeat("x", 1<<20),
 		"config/eu/too-large":           strings.Repeat("x", 1<<20+1),
 		"config/eu/binary":              "hunter2\xff",
+		"secrets/eu/powershell":         "\xff\xfep\x00w\x00 \x00\r\x00\n\x00",
+		"secrets/eu/blank":              " \n",
 		"config/eu/folder/inner":        "hunter2",
 		"config/us/theirs":              "hunter2",
 		"secrets/eu/..2026_01_02/token": "hunter2\n",
@@ -57,6 +59,13 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestPaddedSecretInUTF16IsRedactedWithoutItsPadding(t *testing.T) {
+	got, secrets, err := newResolver(t).Resolve("eu", []byte(`"${secret:powershell}"`))
+	if string(got) != `"pw "` || !cmp.Equal(secrets, []string{"pw"}) || err != nil {
+		t.Errorf("got %s, the secrets %q and %v", got, secrets, err)
+	}
+}
+
 func TestResolveRefuses(t *testing.T) {
 	r := newResolver(t)
 	for text, want := range map[string]string{
@@ -66,6 +75,7 @@ func TestResolveRefuses(t *testing.T) {
 		"${config:folder/inner}":             "bad name",
 		"${config:outside}":                  "escapes",
 		"${config:folder}":                   "not a regular file",
+		"${secret:blank}":                    "is empty",
 		"${config:binary}":                   "not UTF-8",
 		"${config:too-large}":                "limit of 1048576 bytes",
 		strings.Repeat("${config:large}", 9): "bytes in all",

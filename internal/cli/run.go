@@ -144,6 +144,9 @@ func (f *runFlags) load(stderr io.Writer) (node.Config, error) {
 	if f.kafkaPasswordFile != "" {
 		c.Kafka.SASL.Password, err = secure.ReadPassword(f.kafkaPasswordFile)
 	}
+	if password := c.Kafka.SASL.Password; password != strings.TrimSpace(password) {
+		c.Log.Warn("the Kafka password begins or ends with white space, which counts as part of it")
+	}
 	return c, err
 }
 
