@@ -182,7 +182,8 @@ func (n *Node) Stop(ctx context.Context) error {
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
 	defer cancel()
 	n.close(closing)
-	if err != nil && !errors.Is(err, cluster.ErrClosed) {
+	// A superseded node's successor has its work, and Fatal has said so.
+	if err != nil && !errors.Is(err, cluster.ErrSuperseded) {
 		return fmt.Errorf("node %s stopped before it had drained: %w", n.cfg.ID, err)
 	}
 	n.log.Info("node has stopped")
