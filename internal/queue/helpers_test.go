@@ -81,13 +81,13 @@ func (l *lab) awaitFinished(n int) {
 	eventually(l.T, "the sends are finished", func() bool { return len(l.counts()) >= n })
 }
 
-// wantEach checks that each of the first n sends, and no other, was finished so many times.
-func (l *lab) wantEach(n int64, times int) {
+// wantOnce checks that each of the first n sends, and no other, was finished once.
+func (l *lab) wantOnce(n int64) {
 	l.Helper()
 	counts := l.counts()
 	for offset := range n {
-		if counts[offset] != times {
-			l.Fatalf("send %d was finished %d times, want %d", offset, counts[offset], times)
+		if counts[offset] != 1 {
+			l.Fatalf("send %d was finished %d times", offset, counts[offset])
 		}
 	}
 	if int64(len(counts)) != n {
@@ -124,11 +124,12 @@ func (l *lab) start(handle handler, adjust ...func(*Reader)) running {
 		change(r)
 	}
 	ctx, cancel := context.WithCancel(l.Context())
-	stop, ended := make(chan struct{}), make(chan error, 1)
-	go func() { ended <- r.Run(ctx, ctx, stop); close(ended) }()
-	crash := func() { cancel(); <-ended }
+	stop := make(chan struct{})
+	var run sync.WaitGroup
+	run.Go(func() { err = r.Run(ctx, ctx, stop) })
+	crash := func() { cancel(); run.Wait() }
 	l.Cleanup(crash)
-	return running{r, func() { close(stop); must(l.T, <-ended) }, crash}
+	return running{r, func() { close(stop); run.Wait(); must(l.T, err) }, crash}
 }
 
 func (l *lab) drained(r running) bool {

@@ -107,6 +107,9 @@ func (w *world) check(t *rapid.T) {
 		for _, s := range track.open {
 			held += s.cost()
 		}
+		if !track.lagging && len(track.redo) > 0 {
+			t.Fatalf("sends that are gone hold back trimming: %v", track.redo)
+		}
 	}
 	if held != w.ledger.bytes || held > smallBounds().hard {
 		t.Fatalf("%d bytes are in memory, and %d on the books", held, w.ledger.bytes)
@@ -208,6 +211,15 @@ func TestStuckServicesLeaveRoomForOthers(t *testing.T) {
 	}
 	if ready := l.tracks["20"].ready(); ready < 100 || l.bytes > defaultBounds().shared {
 		t.Fatalf("after 20 stuck services, the next has %d sends in memory, and all have %d bytes", ready, l.bytes)
+	}
+}
+
+func TestCheckpointDoesNotListUntriedSends(t *testing.T) {
+	l := newLedger(&wirev1.Checkpoint{}, defaultBounds())
+	l.feed(slices.Repeat([]kafka.Record{{Key: SendKey("a", "")}}, 1000)...)
+	l.tracks["a"].take(time.Time{})
+	if saved := l.checkpoint().Tracks[0]; saved.Position != 1 || len(saved.Pending) != 1 {
+		t.Fatalf("the position is %d, with %d pending", saved.Position, len(saved.Pending))
 	}
 }
 

@@ -34,7 +34,7 @@ func TestRestartResumesFromTheCheckpoint(t *testing.T) {
 		}
 		return Finished()
 	}))
-	l.wantEach(100, 1)
+	l.wantOnce(100)
 }
 
 func TestStopWaitsForHandlers(t *testing.T) {
@@ -53,7 +53,7 @@ func TestStopWaitsForHandlers(t *testing.T) {
 	eventually(t, "the send is in hand", begun.Load)
 	r.stop()
 	l.drain(l.start(finishAll))
-	l.wantEach(1, 1)
+	l.wantOnce(1)
 }
 
 func TestCrashesAreCountedAgainstWhatWasRunning(t *testing.T) {
@@ -79,7 +79,7 @@ func TestCrashesAreCountedAgainstWhatWasRunning(t *testing.T) {
 		}
 		return Finished()
 	}))
-	l.wantEach(2, 1)
+	l.wantOnce(2)
 }
 
 func TestSuspectsRunOneAtATime(t *testing.T) {
@@ -104,7 +104,7 @@ func TestSuspectsRunOneAtATime(t *testing.T) {
 		}
 		return Finished()
 	}))
-	l.wantEach(4, 1)
+	l.wantOnce(4)
 }
 
 func TestStuckServiceStaysInKafkaAndCatchesUp(t *testing.T) {
@@ -145,7 +145,7 @@ func TestStuckServiceStaysInKafkaAndCatchesUp(t *testing.T) {
 			}
 			close(freed)
 			l.drain(r)
-			l.wantEach(2100, 1)
+			l.wantOnce(2100)
 		})
 	}
 }
@@ -164,7 +164,7 @@ func TestKeyWaitsForItsRetryAndOthersDoNot(t *testing.T) {
 		}
 		return Finished()
 	}))
-	if l.wantEach(40, 1); !slices.IsSorted(order) {
+	if l.wantOnce(40); !slices.IsSorted(order) {
 		t.Fatalf("the key's order is %v", order)
 	}
 }
@@ -181,7 +181,7 @@ func TestHeldSendsAreOfferedOnceTheyAreAboutToExpire(t *testing.T) {
 	})
 	l.awaitFinished(3)
 	r.stop()
-	l.wantEach(3, 1)
+	l.wantOnce(3)
 }
 
 func TestForeignRecordsReachTheHandlerWhole(t *testing.T) {
@@ -202,7 +202,7 @@ func TestForeignRecordsReachTheHandlerWhole(t *testing.T) {
 		}
 		return Finished()
 	}))
-	l.wantEach(5, 1)
+	l.wantOnce(5)
 }
 
 func encode(t *testing.T, m proto.Message) kafka.Record {
@@ -223,7 +223,7 @@ func TestUnusableCheckpointSkipsNothing(t *testing.T) {
 			l.send(3, "a", "")
 			l.append(l.queue.checkpoints(), record)
 			l.drain(l.start(finishAll))
-			l.wantEach(3, 1)
+			l.wantOnce(3)
 		})
 	}
 }
@@ -256,7 +256,7 @@ func TestTrimmingStopsAtTheFirstUnhandledSend(t *testing.T) {
 	}))
 	l.send(1, "stuck", "")
 	l.drain(l.start(finishAll)) // from a stale checkpoint, whose sends are gone
-	l.wantEach(22, 1)
+	l.wantOnce(22)
 }
 
 func TestDrainedCountsSendsThatAreNotReadYet(t *testing.T) {
