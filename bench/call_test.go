@@ -38,6 +38,7 @@ func BenchmarkCrossNodeCall(b *testing.B) {
 	takeTurns(b, 50, sides)
 	for _, s := range sides {
 		b.ReportMetric(float64(bestMedian(s).Microseconds()), s.name+"-p50-µs")
+		b.ReportMetric(float64(s.cpu.Microseconds())/float64(len(s.times)), s.name+"-cpu-µs/call")
 	}
 	b.ReportMetric(float64(bestMedian(bus))/float64(bestMedian(bare...)), "bus/bare")
 }

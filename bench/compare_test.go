@@ -8,6 +8,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -19,6 +20,8 @@ type side struct {
 	name  string
 	job   func(ctx context.Context) error
 	times []time.Duration
+	// cpu is this process's, over all the jobs. It leaves the broker's out.
+	cpu time.Duration
 }
 
 // takeTurns times turn jobs of each side in each iteration, in random order, so that a busy machine slows all alike.
@@ -27,6 +30,7 @@ func takeTurns(b *testing.B, turn int, sides []*side) {
 		ctx, cancel := context.WithTimeout(b.Context(), time.Minute)
 		defer cancel()
 		for _, i := range rand.Perm(len(sides)) {
+			before := cpuTime(b)
 			for range turn {
 				began := time.Now()
 				if err := sides[i].job(ctx); err != nil {
@@ -34,18 +38,25 @@ func takeTurns(b *testing.B, turn int, sides []*side) {
 				}
 				sides[i].times = append(sides[i].times, time.Since(began))
 			}
+			sides[i].cpu += cpuTime(b) - before
 		}
 	}
 	for began := time.Now(); time.Since(began) < *warmUp; {
 		round()
 	}
 	for _, s := range sides {
-		s.times = nil
+		s.times, s.cpu = nil, 0
 	}
 	for b.Loop() {
 		round()
 	}
 	b.ReportMetric(0, "ns/op") // it would be the sum of all sides
+}
+
+func cpuTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // bestMedian returns the median of the fastest side.

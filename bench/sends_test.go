@@ -53,6 +53,7 @@ func BenchmarkSends(b *testing.B) {
 	takeTurns(b, 1, sides)
 	for _, s := range sides {
 		b.ReportMetric(burst/bestMedian(s).Seconds(), s.name+"-sends/s")
+		b.ReportMetric(float64(s.cpu.Microseconds())/float64(burst*len(s.times)), s.name+"-cpu-µs/send")
 	}
 	b.ReportMetric(float64(bestMedian(bare...))/float64(bestMedian(bus)), "bus/bare")
 	if extra := delivered.count.Load() % burst; extra != 0 {
