@@ -42,6 +42,8 @@ func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
 		return d.forward(ctx, d.otherProvider)
 	case !local.breaker.admit(time.Now()):
 		return d.wait(ctx, local.breaker.cause())
+	case d.reader.Expiring(d.Send):
+		return d.bury(ctx, expired("the service did not get through it in time"))
 	}
 	return d.deliver(ctx, local)
 }
@@ -145,11 +147,8 @@ func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, fail
 	}
 	outage := e.breaker.open.Load()
 	counted := !outage && countsAgainst(d.History, failure, e.Name)
-	switch {
-	case counted && d.Attempts+1 >= e.Retry.Attempts:
+	if counted && d.Attempts+1 >= e.Retry.Attempts {
 		return d.buryAfterAttempt(ctx, failure)
-	case d.reader.Expiring(d.Send):
-		return d.bury(ctx, expired(failure.Message))
 	}
 	d.metrics.retries.WithLabelValues(e.Name).Inc()
 	if outage {

@@ -66,8 +66,13 @@ func (b *Bus) own(claim context.Context, lost <-chan struct{}, node string) {
 }
 
 func (b *Bus) readQueue(claim, owning context.Context, node string) (drained bool, err error) {
+	// Another node's queue may keep its records for less long than ours.
+	retention, err := b.kafka.Retention(claim, string(b.queueOf(node)), b.cfg.QueueRetention)
+	if err != nil {
+		return false, err
+	}
 	reader, err := queue.Open(claim, queue.Config{
-		Kafka: b.kafka, Queue: b.queueOf(node), Workers: b.cfg.MaxSends, Retention: b.cfg.QueueRetention, Log: b.log,
+		Kafka: b.kafka, Queue: b.queueOf(node), Workers: b.cfg.MaxSends, Retention: retention, Log: b.log,
 		Handle: func(ctx context.Context, r *queue.Reader, s *queue.Send) queue.Outcome {
 			return delivery{b, s, r}.handle(ctx, node)
 		},

@@ -12,8 +12,6 @@ import (
 	"github.com/segmentio/kafka-go/protocol"
 	"github.com/segmentio/kafka-go/protocol/createtopics"
 	"github.com/segmentio/kafka-go/protocol/deletetopics"
-	"github.com/segmentio/kafka-go/protocol/describeconfigs"
-	"github.com/segmentio/kafka-go/protocol/incrementalalterconfigs"
 	"github.com/segmentio/kafka-go/protocol/metadata"
 	"golang.org/x/sync/errgroup"
 )
@@ -22,9 +20,6 @@ const (
 	wantedReplicas = 3
 	// century stands for "for ever" where Kafka has no value for it.
 	century = 100 * 365 * 24 * time.Hour
-
-	policyConfig   = "cleanup.policy"
-	maxBytesConfig = "max.message.bytes"
 )
 
 // Topic describes a topic that the bus needs.
@@ -60,9 +55,9 @@ func (t Topic) configs(replicas int) []createtopics.RequestConfig {
 	}
 	set("min.insync.replicas", int64(minInSync(replicas)))
 	if t.Compacted || t.Retention == 0 {
-		set("retention.ms", -1)
+		set(retentionConfig, -1)
 	} else {
-		set("retention.ms", t.Retention.Milliseconds())
+		set(retentionConfig, t.Retention.Milliseconds())
 	}
 	if t.Compacted {
 		set("delete.retention.ms", cmp.Or(t.Retention, century).Milliseconds())
@@ -77,7 +72,7 @@ func (t Topic) configs(replicas int) []createtopics.RequestConfig {
 }
 
 // EnsureTopics creates the topics that are missing, checks the others, and returns once all are usable.
-// Several clients may do so at once. It raises an existing topic's limit on record size, and changes nothing else.
+// Several clients may do so at once. It raises an existing topic's retention and its limit on record size, and never lowers them.
 func (c *Client) EnsureTopics(ctx context.Context, topics ...Topic) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(8)
@@ -153,76 +148,6 @@ func (c *Client) createTopic(ctx context.Context, t Topic) error {
 			return err
 		}
 	}
-}
-
-func (c *Client) checkConfigs(ctx context.Context, t Topic) error {
-	configs, err := c.describeConfigs(ctx, t.Name)
-	if denied(err) {
-		c.log.Warn("cannot check a Kafka topic's settings without the DescribeConfigs permission", "topic", t.Name)
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	if policy := configs[policyConfig]; policy != t.policy() {
-		return fmt.Errorf("topic %s has %s=%s, and needs %s", t.Name, policyConfig, policy, t.policy())
-	}
-	if limit, _ := strconv.Atoi(configs[maxBytesConfig]); limit >= t.maxBatchBytes() {
-		return nil
-	}
-	err = c.setConfig(ctx, t.Name, maxBytesConfig, strconv.Itoa(t.maxBatchBytes()))
-	if denied(err) {
-		c.log.Warn("cannot raise a Kafka topic's "+maxBytesConfig+" without the AlterConfigs permission, so large messages will be refused",
-			"topic", t.Name, "has", configs[maxBytesConfig], "needs", t.maxBatchBytes())
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return c.retry(ctx, t.Name, func() error { // brokers learn of the change a moment later
-		configs, err := c.describeConfigs(ctx, t.Name)
-		if limit, _ := strconv.Atoi(configs[maxBytesConfig]); err == nil && limit < t.maxBatchBytes() {
-			return fmt.Errorf("%s is still %d", maxBytesConfig, limit)
-		}
-		return err
-	})
-}
-
-func (c *Client) describeConfigs(ctx context.Context, topic string) (map[string]string, error) {
-	configs := map[string]string{}
-	request := &describeconfigs.Request{Resources: []describeconfigs.RequestResource{{
-		ResourceType: int8(kafkago.ResourceTypeTopic), ResourceName: topic, ConfigNames: []string{policyConfig, maxBytesConfig},
-	}}}
-	return configs, c.atLeader(ctx, Partition{Topic: topic}, func(l leader) error {
-		response, err := ask[*describeconfigs.Response](ctx, c.pool, l.addr, request)
-		if err != nil {
-			return err
-		}
-		if len(response.Resources) == 0 {
-			return errNoAnswer
-		}
-		for _, entry := range response.Resources[0].ConfigEntries {
-			configs[entry.ConfigName] = entry.ConfigValue
-		}
-		return brokerError(response.Resources[0].ErrorCode, response.Resources[0].ErrorMessage)
-	})
-}
-
-func (c *Client) setConfig(ctx context.Context, topic, name, value string) error {
-	request := &incrementalalterconfigs.Request{Resources: []incrementalalterconfigs.RequestResource{{
-		ResourceType: int8(kafkago.ResourceTypeTopic), ResourceName: topic,
-		Configs: []incrementalalterconfigs.RequestConfig{{Name: name, Value: value}},
-	}}}
-	return c.retry(ctx, topic, func() error {
-		response, err := askController[*incrementalalterconfigs.Response](ctx, c.cluster, request)
-		if err != nil {
-			return err
-		}
-		if len(response.Responses) == 0 {
-			return errNoAnswer
-		}
-		return brokerError(response.Responses[0].ErrorCode, response.Responses[0].ErrorMessage)
-	})
 }
 
 // DeleteTopic deletes a topic if it exists, and returns once the brokers have stopped listing it.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -45,6 +46,17 @@ func TestExistingTopicsAreChecked(t *testing.T) {
 	for _, limit := range []int{5000, 100} { // raised, and never lowered
 		must(t, c.EnsureTopics(ctx, kafka.Topic{Name: p.Topic, MaxRecordBytes: limit}))
 		mustAppend(t, c, p, kafka.Record{Value: make([]byte, 5000)})
+	}
+}
+
+func TestRetentionIsRaisedAndNeverLowered(t *testing.T) {
+	t.Parallel()
+	c, p := setup(t, kafka.Topic{Retention: time.Hour})
+	for _, asked := range []time.Duration{3 * time.Hour, 2 * time.Hour} {
+		must(t, c.EnsureTopics(patient(t), kafka.Topic{Name: p.Topic, Retention: asked}))
+		if got, err := c.Retention(patient(t), p.Topic, 0); got != 3*time.Hour || err != nil {
+			t.Errorf("after asking for %s: %s, %v", asked, got, err)
+		}
 	}
 }
 

@@ -81,7 +81,6 @@ func TestASaturatedEndpointYieldsToAnother(t *testing.T) {
 	_, err := r.tryCall("a", "s")
 	failsWith(t, err, nmr.CodeOverloaded, "limit of 1")
 	r.Start("b")
-	await(t, "a to learn the route", func() bool { return r.hosts("a", "s") == "a b" })
 	equal(t, "with a second node", r.call("a", "s"), "b")
 }
 

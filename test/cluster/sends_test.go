@@ -8,12 +8,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/kafka/kafkatest"
 	"github.com/esbnode/esbnode/internal/queue"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
 
 func service(fields string) string {
@@ -153,6 +157,26 @@ func TestAStuckServiceHoldsUpNoOther(t *testing.T) {
 	seen.awaitOnceEach(t, "behind")
 	close(release)
 	seen.awaitOnceEach(t, append(backlog, "behind")...)
+}
+
+func TestWhatWouldExpireUnreadIsBuriedFirst(t *testing.T) {
+	var seen tally
+	r := newRig(t, seen.record)
+	r.Config.QueueRetention = time.Hour
+	r.Start("old").Apply("old", service("timeout: 5s"))
+	r.Stop("old")
+	value, err := proto.Marshal(&wirev1.Envelope{Version: 1, Content: &wirev1.Envelope_Send{
+		Send: &wirev1.Send{Service: "default/s", Message: &esbnodev1.Message{Id: "aged"}},
+	}})
+	must(t, err)
+	aged := kafka.Record{Key: queue.SendKey("default/s", ""), Value: value, Time: time.Now().Add(-55 * time.Minute)}
+	_, err = kafkatest.Dial(t, r.Config.Kafka.Brokers).Append(t.Context(), queue.Of(r.Config.Cluster, "old").Sends(), aged)
+	must(t, err)
+
+	r.Config.QueueRetention = 24 * time.Hour
+	r.Start("new")
+	letter := r.awaitLetters("new", 1)[0]
+	equal(t, "the letter", letter.MessageId+" "+letter.Cause.Code, "aged expired")
 }
 
 func TestUndecodableRecordsAreSetAsideAndCounted(t *testing.T) {

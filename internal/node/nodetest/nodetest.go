@@ -65,7 +65,7 @@ func (c *Cluster) Log() string {
 	return c.log.String()
 }
 
-// Start starts nodes, and returns once every running node takes them for live.
+// Start starts nodes, and returns once every running node knows them and their routes.
 func (c *Cluster) Start(ids ...string) *Cluster {
 	c.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
@@ -87,9 +87,13 @@ func (c *Cluster) Start(ids ...string) *Cluster {
 	if err := starting.Wait(); err != nil {
 		c.t.Fatal(err)
 	}
-	for id := range c.nodes {
-		for _, started := range ids {
-			Await(c.t, id+" to know "+started, func() bool { return c.View(id, started).GetState() == "live" })
+	for _, id := range ids {
+		for peer := range c.nodes {
+			Await(c.t, id+" to know "+peer, func() bool { return c.View(id, peer).GetState() == "live" })
+		}
+		// To answer, each peer first reads all that this node has.
+		if _, err := c.Node(id).Admin().ListAssemblies(ctx, &esbnodev1.ListAssembliesRequest{}); err != nil {
+			c.t.Fatal(err)
 		}
 	}
 	return c
