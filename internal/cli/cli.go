@@ -92,9 +92,6 @@ func report(w io.Writer, err error) {
 	}
 }
 
-// many is the most arguments of a command that takes any number.
-const many = 1 << 30
-
 func argCount(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := cmd.Parent().CommandPath() + " " + cmd.Use
