@@ -85,6 +85,8 @@ linters:
             - {pkg: github.com/segmentio/kafka-go, desc: use internal/kafka}
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: internal/gendocs/, linters: [depguard]} # a tool, above every layer
 formatters:
   enable: [gofmt, goimports]
   settings:
