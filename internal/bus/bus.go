@@ -61,6 +61,7 @@ type Bus struct {
 	// posting is held shared from the check that a peer takes calls until the call is with Kafka's client.
 	posting sync.RWMutex
 
+	suspects     *queue.Suspects
 	settingAside chan struct{}
 	draining     atomic.Bool
 
@@ -83,6 +84,7 @@ func New(cfg Config) *Bus {
 		hosted:       hosted{endpoints: map[string]*endpoint{}},
 		waiting:      newWaiting(),
 		serving:      newServing(),
+		suspects:     queue.NewSuspects(),
 		settingAside: make(chan struct{}, maxSettingAside),
 		fatal:        make(chan error, 1),
 	}

@@ -73,6 +73,7 @@ func (b *Bus) readQueue(claim, owning context.Context, node string) (drained boo
 	}
 	reader, err := queue.Open(claim, queue.Config{
 		Kafka: b.kafka, Queue: b.queueOf(node), Workers: b.cfg.MaxSends, Retention: retention, Log: b.log,
+		Suspects: b.suspects,
 		Handle: func(ctx context.Context, r *queue.Reader, s *queue.Send) queue.Outcome {
 			return delivery{b, s, r}.handle(ctx, node)
 		},

@@ -25,7 +25,9 @@ type Config struct {
 	Workers int
 	// Retention is the topic's.
 	Retention time.Duration
-	Log       *slog.Logger
+	// Suspects is shared by the readers of one process. If nil, the reader has its own.
+	Suspects *Suspects
+	Log      *slog.Logger
 }
 
 // Reader hands out a queue's sends until each is finished. Services do not wait
@@ -35,8 +37,6 @@ type Reader struct {
 	trimEvery time.Duration
 	// Sends before horizon were in the queue when an earlier reader crashed.
 	horizon int64
-	// alone is held while a send that is suspected of causing crashes runs.
-	alone chan struct{}
 
 	hungry, saveNow chan struct{}
 	workers         sync.WaitGroup
@@ -53,10 +53,12 @@ type Reader struct {
 
 // Open reads the queue's last checkpoint.
 func Open(ctx context.Context, cfg Config) (*Reader, error) {
+	if cfg.Suspects == nil {
+		cfg.Suspects = NewSuspects()
+	}
 	r := &Reader{
 		Config:    cfg,
 		trimEvery: trimEvery,
-		alone:     make(chan struct{}, 1),
 		hungry:    make(chan struct{}, 1),
 		saveNow:   make(chan struct{}, 1),
 		saved:     make(chan struct{}),

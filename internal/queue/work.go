@@ -5,15 +5,8 @@ import (
 	"time"
 )
 
-const (
-	// holdPoll is how often a service that takes nothing is asked again.
-	holdPoll = 100 * time.Millisecond
-	// A send that was running in suspectCrashes crashes runs alone from then on,
-	// so that one more, MaxCrashes, can be laid at its door.
-	suspectCrashes = 2
-	// MaxCrashes is the count at which a handler should give a send up.
-	MaxCrashes = suspectCrashes + 1
-)
+// holdPoll is how often a service that takes nothing is asked again.
+const holdPoll = 100 * time.Millisecond
 
 // Outcome is what became of one try at a send. The zero value is Hold.
 type Outcome struct {
@@ -37,12 +30,8 @@ func Retry(after time.Duration, counted bool) Outcome {
 // it first makes that durable, or a send that kills its node at once would
 // never be found out.
 func (r *Reader) Begin(ctx context.Context, s *Send) error {
-	if s.Crashes >= suspectCrashes {
-		select {
-		case r.alone <- struct{}{}:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	if err := r.Suspects.enter(ctx, s); err != nil {
+		return err
 	}
 	r.mu.Lock()
 	s.running, r.dirty = true, true
@@ -91,9 +80,7 @@ func (r *Reader) work(t *track, s *Send) {
 
 func (r *Reader) settle(t *track, s *Send, outcome Outcome) {
 	if s.running {
-		if s.Crashes >= suspectCrashes {
-			<-r.alone
-		}
+		r.Suspects.leave(s)
 		s.running, r.dirty = false, true
 		if outcome != Hold() {
 			s.Crashes = 0
