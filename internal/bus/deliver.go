@@ -97,6 +97,9 @@ func (d delivery) forward(ctx context.Context, choose func(key string) string) q
 	if node == "" {
 		return queue.Hold()
 	}
+	if d.reader.SawCrash(d.Send) {
+		send.Crashes = new(max(send.GetCrashes(), uint32(d.Crashes)))
+	}
 	if failure := nmr.AsFailure(d.enqueue(ctx, node, send)); failure != nil {
 		if !worthRetrying(failure) {
 			return d.bury(ctx, failure)
@@ -111,6 +114,9 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 	send, err := decodeSend(d.Value)
 	if err != nil {
 		return d.bury(ctx, undecodable(err))
+	}
+	if send.Crashes != nil {
+		d.reader.Inherit(d.Send, int(*send.Crashes))
 	}
 	if d.reader.Begin(ctx, d.Send) != nil || !d.cluster.Fresh() {
 		return queue.Hold()

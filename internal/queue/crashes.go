@@ -43,3 +43,16 @@ func roomFor(s *Send) int64 {
 	}
 	return 1
 }
+
+// SawCrash reports whether the send was in a queue when its reader crashed, and so may be the cause.
+func (r *Reader) SawCrash(s *Send) bool { return s.Offset < r.horizon || s.Crashes > 0 || s.inherited }
+
+// Inherit takes over the count of a send that saw a crash in another queue. It comes before Begin.
+func (r *Reader) Inherit(s *Send, crashes int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	// A try that it has survived since then clears it.
+	if s.Attempts == 0 && s.History.Failures == 0 {
+		s.inherited, s.Crashes = true, max(s.Crashes, crashes)
+	}
+}

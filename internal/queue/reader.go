@@ -110,7 +110,8 @@ func (r *Reader) Run(ctx, handling context.Context, stop <-chan struct{}) error 
 	r.mu.Lock()
 	final := r.ledger.checkpoint()
 	r.mu.Unlock()
-	final.Final = true
+	// Otherwise a peer that only minds the queue until its node is back would erase the trace of each crash.
+	final.Final = floor(final) >= r.horizon
 	_, err := r.store(ctx, final)
 	return err
 }

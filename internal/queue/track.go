@@ -26,6 +26,8 @@ type Send struct {
 	track   *track
 	lane    string
 	running bool
+	// inherited says that it saw a crash in the queue from which it was forwarded.
+	inherited bool
 }
 
 // History is what tells a poison message from one that met an outage.

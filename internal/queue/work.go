@@ -38,7 +38,7 @@ func (r *Reader) Begin(ctx context.Context, s *Send) error {
 	saved := r.saved
 	r.staff(s.track)
 	r.mu.Unlock()
-	if s.Offset >= r.horizon && s.Crashes == 0 {
+	if !r.SawCrash(s) {
 		return nil
 	}
 	nudge(r.saveNow)

@@ -524,8 +524,10 @@ type Send struct {
 	BroadcastOffset int64 `protobuf:"varint,4,opt,name=broadcast_offset,json=broadcastOffset,proto3" json:"broadcast_offset,omitempty"`
 	// When the bus first took the message.
 	SentUnixMillis int64 `protobuf:"varint,5,opt,name=sent_unix_millis,json=sentUnixMillis,proto3" json:"sent_unix_millis,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set if the send is forwarded from a queue whose reader crashed: how many crashes are counted against it.
+	Crashes       *uint32 `protobuf:"varint,6,opt,name=crashes,proto3,oneof" json:"crashes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Send) Reset() {
@@ -593,6 +595,13 @@ func (x *Send) GetSentUnixMillis() int64 {
 	return 0
 }
 
+func (x *Send) GetCrashes() uint32 {
+	if x != nil && x.Crashes != nil {
+		return *x.Crashes
+	}
+	return 0
+}
+
 // Checkpoint says which sends of a queue are still to be handled. It needs no
 // earlier one, so a stale checkpoint can only repeat work.
 type Checkpoint struct {
@@ -601,7 +610,7 @@ type Checkpoint struct {
 	// Every send before this offset is finished, unless its service has a track.
 	Position int64    `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
 	Tracks   []*Track `protobuf:"bytes,3,rep,name=tracks,proto3" json:"tracks,omitempty"`
-	// The reader stopped in good order after writing this.
+	// The reader stopped in good order after writing this, and left no send that had seen a crash.
 	Final         bool `protobuf:"varint,4,opt,name=final,proto3" json:"final,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -836,13 +845,16 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\x12-\n" +
 	"\averdict\x18\x02 \x01(\v2\x13.esbnode.v1.FailureR\averdict\"9\n" +
 	"\x06Cancel\x12/\n" +
-	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\"\xb8\x01\n" +
+	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\"\xe3\x01\n" +
 	"\x04Send\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12-\n" +
 	"\amessage\x18\x02 \x01(\v2\x13.esbnode.v1.MessageR\amessage\x12\x12\n" +
 	"\x04hops\x18\x03 \x01(\rR\x04hops\x12)\n" +
 	"\x10broadcast_offset\x18\x04 \x01(\x03R\x0fbroadcastOffset\x12(\n" +
-	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\"\x88\x01\n" +
+	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\x12\x1d\n" +
+	"\acrashes\x18\x06 \x01(\rH\x00R\acrashes\x88\x01\x01B\n" +
+	"\n" +
+	"\b_crashes\"\x88\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
@@ -923,6 +935,7 @@ func file_esbnode_wire_v1_queue_proto_init() {
 		(*Envelope_Cancel)(nil),
 		(*Envelope_Send)(nil),
 	}
+	file_esbnode_wire_v1_queue_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
