@@ -17,13 +17,27 @@ import (
 )
 
 func TestAMessageThatCrashesItsNodeIsDeadLettered(t *testing.T) {
-	t.Run("its node restarts", func(t *testing.T) { testCrashes(t, true, "b") })
-	t.Run("its peers take over", func(t *testing.T) { testCrashes(t, false, "b", "c", "d", "e", "f", "g") })
+	t.Run("its node restarts at once", func(t *testing.T) { testCrashes(t, atOnce, "b") })
+	t.Run("its node restarts late", func(t *testing.T) { testCrashes(t, onceAdopted, "b") })
+	t.Run("its peers take over", func(t *testing.T) { testCrashes(t, never, "b", "c", "d", "e", "f") })
 }
 
+// comeback says whether a killed node, as a peer lists it, is to be started again now.
+type comeback func(*esbnodev1.Node) bool
+
+func atOnce(*esbnodev1.Node) bool        { return true }
+func onceAdopted(n *esbnodev1.Node) bool { return n.State == "gone" && n.QueueReader != "" }
+func never(*esbnodev1.Node) bool         { return false }
+
 // testCrashes places a service on the workers, and kills whichever hands its backend the deadly message.
-func testCrashes(t *testing.T, restart bool, workers ...string) {
-	const deadly = "deadly"
+func testCrashes(t *testing.T, due comeback, workers ...string) {
+	const (
+		deadly = "deadly"
+		// The healthy messages are in hand, and known to be, when the deadly one comes.
+		handling, spacing = time.Second, 100 * time.Millisecond
+		// The first crash may leave no trace, and three more are counted.
+		maxKills = 4
+	)
 	l := newLab(t)
 	front := l.start("a")
 	var nodes sync.Map
@@ -59,36 +73,35 @@ func testCrashes(t *testing.T, restart bool, workers ...string) {
 			n.(*rig.Node).Kill()
 			return
 		}
-		// The healthy ones take long enough to be in hand when their node goes down.
 		select {
-		case <-time.After(300 * time.Millisecond):
+		case <-time.After(handling):
 			delivered.add(body)
 		case <-r.Context().Done():
 		}
 	})
 
-	for i := range 41 {
+	for i := range 10 {
 		body := deadly
-		if i != 20 {
+		if i != 6 {
 			body = fmt.Sprint("healthy ", i)
 			healthy.add(body)
 		}
 		_, err := post(front.URL("/send"), body, http.StatusAccepted)
 		l.must(err)
+		time.Sleep(spacing)
 	}
 
 	var letters []*esbnodev1.DeadLetter
-	l.await(func() (err error) {
-		running := 0
-		for _, id := range workers {
-			if n, _ := nodes.Load(id); !n.(*rig.Node).Exited() {
-				running++
-			} else if restart {
-				start(id)
-			}
+	l.await(func() error {
+		if kills.of(deadly) > maxKills {
+			t.Fatalf("it has taken down more than %d processes", maxKills)
 		}
-		if running == 0 && !restart {
-			t.Fatal("the message has taken down every worker")
+		listed, err := front.Client.Admin().ListNodes(l.ctx, &esbnodev1.ListNodesRequest{})
+		l.must(err)
+		for _, member := range listed.Nodes {
+			if n, isWorker := nodes.Load(member.Id); isWorker && n.(*rig.Node).Exited() && due(member) {
+				start(member.Id)
+			}
 		}
 		if letters, err = front.DeadLetters(l.ctx); err == nil && len(letters) == 0 {
 			err = errors.New("there is no dead letter")
@@ -99,7 +112,9 @@ func testCrashes(t *testing.T, restart bool, workers ...string) {
 		return err
 	})
 	if len(letters) != 1 || string(letters[0].Message.Body) != deadly || letters[0].Cause.Code != "crashed" {
-		t.Errorf("want only the deadly message, with the code crashed; got %v", letters)
+		for _, letter := range letters {
+			t.Logf("dead letter: %q, %v", letter.Message.Body, letter.Cause)
+		}
+		t.Error("want only the deadly message, with the code crashed")
 	}
-	t.Logf("it took down %d processes", kills.of(deadly))
 }

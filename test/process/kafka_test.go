@@ -48,7 +48,7 @@ func TestAnAddressOfSomethingElse(t *testing.T) {
 	web := httptest.NewServer(http.NotFoundHandler())
 	defer web.Close()
 	address := web.Listener.Addr().String()
-	newLab(t).wantRefusal([]string{"--kafka", address}, address, "not a Kafka broker")
+	newLab(t).wantRefusal([]string{"--kafka", address}, address, "no answer to Kafka's greeting")
 }
 
 // It needs the single broker of scripts/kafka, and finds that one's files as the script does.
