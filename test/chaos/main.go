@@ -21,7 +21,7 @@ type options struct {
 	mode          string
 	seed          uint64
 	rate, port    int
-	plant         bool
+	plant, keep   bool
 	only          string
 	faults, sends int
 	duration      time.Duration
@@ -33,6 +33,7 @@ func parseOptions() (o options, err error) {
 	flag.IntVar(&o.rate, "rate", 0, "sends a second, instead of the mode's own rate")
 	flag.IntVar(&o.port, "port", 19300, "the first of Kafka's seven ports")
 	flag.BoolVar(&o.plant, "plant-loss", false, "make one acknowledged send vanish, which must fail the run")
+	flag.BoolVar(&o.keep, "keep-logs", false, "keep the logs even if the run passes")
 	flag.StringVar(&o.only, "only", "", "do only the faults whose name contains this")
 	flag.DurationVar(&o.duration, "for", 0, "keep the load up for at least this long, instead of the mode's own time")
 	flag.Parse()

@@ -91,7 +91,7 @@ func (r *run) close() {
 			fmt.Println("The brokers may still run:", err)
 		}
 	}
-	if r.passed {
+	if r.passed && !r.keep {
 		_ = os.RemoveAll(r.dir)
 	}
 }
