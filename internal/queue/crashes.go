@@ -3,8 +3,11 @@ package queue
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 
 	"golang.org/x/sync/semaphore"
+
+	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
 
 const (
@@ -19,10 +22,27 @@ const (
 
 // Suspects keeps a send that has seen suspectCrashes crashes apart from all that have seen any.
 // The culprit's first crash may go uncounted, so its count can be lower than a bystander's.
-type Suspects struct{ room *semaphore.Weighted }
+type Suspects struct {
+	room    *semaphore.Weighted
+	process uint64
+}
 
 // NewSuspects returns one with nothing running.
-func NewSuspects() *Suspects { return &Suspects{semaphore.NewWeighted(wholeRoom)} }
+func NewSuspects() *Suspects {
+	return &Suspects{room: semaphore.NewWeighted(wholeRoom), process: rand.Uint64()}
+}
+
+// acquit clears what was running if this very process wrote the checkpoint, as before an outage of Kafka.
+func (g *Suspects) acquit(saved *wirev1.Checkpoint) {
+	if saved.Process != g.process {
+		return
+	}
+	for _, t := range saved.Tracks {
+		for _, pending := range t.Pending {
+			pending.Running = false
+		}
+	}
+}
 
 func (g *Suspects) enter(ctx context.Context, s *Send) error {
 	if s.Crashes == 0 {

@@ -2,6 +2,8 @@ package queue
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,4 +24,27 @@ func TestWhoMayRunBesideASuspect(t *testing.T) {
 			cancel()
 		}
 	})
+}
+
+func TestAReaderThatItsProcessOutlivesCountsNoCrash(t *testing.T) {
+	l, suspects := newLab(t), NewSuspects()
+	l.send(1, "a", "")
+	for range MaxCrashes + 1 {
+		ctx, loseClaim := context.WithCancel(t.Context())
+		r, err := Open(ctx, Config{
+			Kafka: l.kafka, Queue: l.queue, Workers: 1, Retention: retention, Suspects: suspects, Log: slog.New(slog.DiscardHandler),
+			Handle: func(ctx context.Context, r *Reader, s *Send) Outcome {
+				if s.Crashes > 0 {
+					t.Errorf("it has %d crashes", s.Crashes)
+				}
+				_ = r.Begin(ctx, s)
+				loseClaim()
+				return Hold()
+			},
+		})
+		must(t, err)
+		if err := r.Run(ctx, ctx, nil); !errors.Is(err, context.Canceled) {
+			t.Fatalf("got %v", err)
+		}
+	}
 }

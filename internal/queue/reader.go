@@ -70,6 +70,7 @@ func Open(ctx context.Context, cfg Config) (*Reader, error) {
 	if !saved.Final {
 		r.horizon = end
 	}
+	r.Suspects.acquit(saved)
 	r.ledger = newLedger(saved, defaultBounds())
 	// From here on, a crash is known for one.
 	if _, err := r.store(ctx, r.ledger.checkpoint()); err != nil {

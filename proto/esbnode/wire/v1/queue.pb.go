@@ -611,7 +611,9 @@ type Checkpoint struct {
 	Position int64    `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
 	Tracks   []*Track `protobuf:"bytes,3,rep,name=tracks,proto3" json:"tracks,omitempty"`
 	// The reader stopped in good order after writing this, and left no send that had seen a crash.
-	Final         bool `protobuf:"varint,4,opt,name=final,proto3" json:"final,omitempty"`
+	Final bool `protobuf:"varint,4,opt,name=final,proto3" json:"final,omitempty"`
+	// A random number that names the writer's process. One that finds its own has lost a claim, not crashed.
+	Process       uint64 `protobuf:"fixed64,5,opt,name=process,proto3" json:"process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -672,6 +674,13 @@ func (x *Checkpoint) GetFinal() bool {
 		return x.Final
 	}
 	return false
+}
+
+func (x *Checkpoint) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
 }
 
 // Track is the position of one service that has unfinished sends.
@@ -854,13 +863,14 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\x12\x1d\n" +
 	"\acrashes\x18\x06 \x01(\rH\x00R\acrashes\x88\x01\x01B\n" +
 	"\n" +
-	"\b_crashes\"\x88\x01\n" +
+	"\b_crashes\"\xa2\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12.\n" +
 	"\x06tracks\x18\x03 \x03(\v2\x16.esbnode.wire.v1.TrackR\x06tracks\x12\x14\n" +
-	"\x05final\x18\x04 \x01(\bR\x05final\"q\n" +
+	"\x05final\x18\x04 \x01(\bR\x05final\x12\x18\n" +
+	"\aprocess\x18\x05 \x01(\x06R\aprocess\"q\n" +
 	"\x05Track\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\fR\aservice\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x122\n" +
