@@ -104,7 +104,7 @@ func (c *Client) Close() {
 
 // recycle keeps a buffer for reuse, unless an unusually large record made it grow.
 func (c *Client) recycle(buffer *[]byte) {
-	if cap(*buffer) <= 2*fetchBytes {
+	if buffer != nil && cap(*buffer) <= MaxScanBytes*3/2 {
 		c.buffers.Put(buffer)
 	}
 }

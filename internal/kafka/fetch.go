@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -17,7 +18,9 @@ import (
 
 const (
 	fetchVersion = 11
-	fetchBytes   = 1 << 20
+	// FetchBytes is how much Fetch reads at once, and MaxScanBytes the most that Scan may be asked for.
+	FetchBytes   = 1 << 20
+	MaxScanBytes = 4 << 20
 	// maxPoll is well within patience: a longer wait is several polls, so a hung connection is soon noticed.
 	maxPoll = 2 * time.Second
 )
@@ -33,13 +36,29 @@ type Batch struct {
 // The caller owns each key and value. An offset below the start of the log reads from the start, and one beyond
 // its end gives ErrOutOfRange. Failures that may pass are retried until ctx ends.
 func (c *Client) Fetch(ctx context.Context, p Partition, offset int64, wait time.Duration) (Batch, error) {
-	var batch Batch
+	var owned Batch
+	err := c.Scan(ctx, p, offset, wait, FetchBytes, func(lent Batch) {
+		owned = lent
+		for i := range owned.Records {
+			r := &owned.Records[i]
+			r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
+		}
+	})
+	return owned, err
+}
+
+// Scan is Fetch without the copies, for a reader that passes over many records: the keys and
+// values are valid only until use returns. It reads about limit bytes, and calls use once unless it fails.
+func (c *Client) Scan(ctx context.Context, p Partition, offset int64, wait time.Duration, limit int32, use func(Batch)) error {
+	var batch framed
+	defer func() { c.recycle(batch.frame) }()
 	offset = max(offset, 0)
 	until := time.Now().Add(wait)
 	err := c.atLeader(ctx, p, func(l leader) (err error) {
 		for {
 			left := max(time.Until(until), 0)
-			batch, err = c.poll(ctx, l, p, offset, min(left, maxPoll))
+			c.recycle(batch.frame)
+			batch, err = c.poll(ctx, l, p, offset, min(left, maxPoll), limit)
 			if errors.Is(err, kafkago.OffsetOutOfRange) || err == nil && batch.End < offset {
 				if offset, err = c.moveIntoRange(ctx, l, p, offset); err == nil {
 					continue
@@ -50,10 +69,16 @@ func (c *Client) Fetch(ctx context.Context, p Partition, offset int64, wait time
 			}
 		}
 	})
-	if err != nil {
-		return Batch{}, err
+	if err == nil {
+		use(batch.Batch)
 	}
-	return batch, nil
+	return err
+}
+
+// framed is a batch, and the pooled buffer that its records point into.
+type framed struct {
+	Batch
+	frame *[]byte
 }
 
 // moveIntoRange returns the start of the log for an offset below it, and an error for any other.
@@ -71,29 +96,32 @@ func (c *Client) moveIntoRange(ctx context.Context, l leader, p Partition, offse
 	}
 }
 
-func (c *Client) poll(ctx context.Context, l leader, p Partition, offset int64, wait time.Duration) (Batch, error) {
+func (c *Client) poll(ctx context.Context, l leader, p Partition, offset int64, wait time.Duration, limit int32) (framed, error) {
 	exchange := &fetchExchange{client: c, request: fetch.Request{
 		ReplicaID:    -1,
 		MaxWaitTime:  int32((wait + time.Millisecond - 1) / time.Millisecond),
 		MinBytes:     1,
-		MaxBytes:     fetchBytes,
+		MaxBytes:     limit,
 		SessionEpoch: -1,
 		Topics: []fetch.RequestTopic{{Topic: p.Topic, Partitions: []fetch.RequestPartition{{
 			Partition:          int32(p.Index),
 			CurrentLeaderEpoch: l.epoch,
 			FetchOffset:        offset,
 			LogStartOffset:     -1,
-			PartitionMaxBytes:  fetchBytes,
+			PartitionMaxBytes:  limit,
 		}}}},
 	}}
 	if _, err := ask[*fetchExchange](ctx, c.pool, l.addr, exchange); err != nil {
-		return Batch{}, err
+		return framed{}, err
 	}
-	defer c.recycle(exchange.frame)
+	batch, err := decodeFetch(*exchange.frame, offset, l.addr)
+	return framed{batch, exchange.frame}, err
+}
 
+func decodeFetch(frame []byte, offset int64, broker string) (Batch, error) {
 	response := kmsg.FetchResponse{Version: fetchVersion}
-	if err := response.ReadFrom(*exchange.frame); err != nil {
-		return Batch{}, fmt.Errorf("broker %s: %w", l.addr, err)
+	if err := response.ReadFrom(frame); err != nil {
+		return Batch{}, fmt.Errorf("broker %s: %w", broker, err)
 	}
 	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
 		return Batch{}, errors.Join(errNoAnswer, brokerError(response.ErrorCode, "")) // as under a quota
@@ -131,7 +159,7 @@ func (x *fetchExchange) RawExchange(rw io.ReadWriter) (protocol.Message, error) 
 		return nil, err
 	}
 	size := int(binary.BigEndian.Uint32(head[:])) - 4
-	if size < 0 || size > maxRecordBytes+fetchBytes {
+	if size < 0 || size > maxRecordBytes+MaxScanBytes {
 		return nil, fmt.Errorf("a fetch response claims %d bytes", size)
 	}
 	x.frame = x.client.buffers.Get().(*[]byte) // only now, so that a waiting poll holds no buffer

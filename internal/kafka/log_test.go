@@ -209,3 +209,28 @@ func TestIdleGoroutineEndsAndReturns(t *testing.T) {
 	mustAppend(t, c, p, record("b"))
 	wantLog(t, c, p, "a", "b")
 }
+
+func TestScanReadsUpToItsLimit(t *testing.T) {
+	t.Parallel()
+	c, p := setup(t, kafka.Topic{})
+	const size = kafka.FetchBytes * 3 / 4
+	for i := range byte(8) {
+		mustAppend(t, c, p, kafka.Record{Value: bytes.Repeat([]byte{i}, size)})
+	}
+	owned, err := c.Fetch(patient(t), p, 7, 0)
+	must(t, err)
+	seen := 0
+	must(t, c.Scan(patient(t), p, 0, 0, kafka.MaxScanBytes, func(lent kafka.Batch) {
+		for _, r := range lent.Records {
+			if bytes.Count(r.Value, []byte{byte(r.Offset)}) == size {
+				seen++
+			}
+		}
+	}))
+	if want := kafka.MaxScanBytes / size; seen != want {
+		t.Errorf("the scan saw %d whole records, want %d", seen, want)
+	}
+	if _, err = c.Fetch(patient(t), p, 0, 0); err != nil || bytes.Count(owned.Records[0].Value, []byte{7}) != size {
+		t.Errorf("later reads changed a fetched record, or failed: %v", err)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/segmentio/kafka-go/protocol"
@@ -95,7 +96,7 @@ func (e *encoder) seal(id identity) {
 	binary.BigEndian.PutUint32(e.buffer, uint32(len(batch)))
 }
 
-// decode adds copies of the records at or after b.Next in data, and moves b.Next past each whole batch.
+// decode adds the records at or after b.Next, which point into data, and moves b.Next past each whole batch.
 func (b *Batch) decode(data []byte) error {
 	for len(data) >= lengthEnd {
 		size := lengthEnd + int64(binary.BigEndian.Uint32(data[lengthEnd-4:]))
@@ -123,6 +124,7 @@ func (b *Batch) decodeRecords(header *kmsg.RecordBatch) error {
 	if err != nil {
 		return err
 	}
+	b.Records = slices.Grow(b.Records, min(max(int(header.NumRecords), 0), len(data)))
 	var r kmsg.Record
 	for range header.NumRecords {
 		length, n := binary.Varint(data)
@@ -135,7 +137,7 @@ func (b *Batch) decodeRecords(header *kmsg.RecordBatch) error {
 			continue
 		}
 		at := header.FirstTimestamp + r.TimestampDelta64
-		b.Records = append(b.Records, Record{Offset: offset, Time: time.UnixMilli(at), Key: bytes.Clone(r.Key), Value: bytes.Clone(r.Value)})
+		b.Records = append(b.Records, Record{Offset: offset, Time: time.UnixMilli(at), Key: r.Key, Value: r.Value})
 	}
 	return nil
 }
