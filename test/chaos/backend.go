@@ -5,12 +5,18 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"time"
 )
+
+// slowness outlasts the gap between two checkpoints, so each lists some sends as unfinished.
+const slowness = 500 * time.Millisecond
 
 // payload is the body of every request.
 type payload struct {
 	Number int  `json:"number"`
 	Poison bool `json:"poison,omitempty"`
+	// A slow send is delivered only if its node stays for the answer.
+	Slow bool `json:"slow,omitempty"`
 	// Vanish plants a loss: the backend says yes and keeps no record, just as if the bus had dropped the send.
 	Vanish bool `json:"vanish,omitempty"`
 }
@@ -31,7 +37,11 @@ func startBackend(j *journal) *httptest.Server {
 		if err != nil {
 			panic(http.ErrAbortHandler) // the node went down in mid-request
 		}
-		switch p := parse(body); {
+		p := parse(body)
+		if p.Slow && sleep(r.Context(), slowness) != nil {
+			panic(http.ErrAbortHandler)
+		}
+		switch {
 		case p.Poison:
 			w.WriteHeader(http.StatusUnprocessableEntity)
 		case !p.Vanish:

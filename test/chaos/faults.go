@@ -56,7 +56,7 @@ func (r *run) outlastTimeout(ctx context.Context, victim *seat, f *check.Fault) 
 	if f.Shunned, err = r.awaitShunned(ctx, victim); err != nil {
 		return err
 	}
-	return r.linger(ctx, 500*time.Millisecond, 4*time.Second)
+	return r.linger(ctx, 500*time.Millisecond, 8*time.Second)
 }
 
 func (r *run) killForGood(ctx context.Context, victim *seat, f *check.Fault) (err error) {

@@ -22,16 +22,16 @@ const (
 	maxOpen       = 256
 	clientTimeout = 15 * time.Second
 
-	relayedEvery, keyedEvery, poisonEvery = 10, 7, 2003
-	keys                                  = 101
-	plantedSend                           = 101
+	relayedEvery, keyedEvery, slowEvery, poisonEvery = 10, 7, 53, 2003
+	keys                                             = 101
+	plantedSend                                      = 101
 )
 
 // order is a request that is yet to be made.
 type order struct {
-	kind      check.Kind
-	path, key string
-	vanish    bool
+	kind         check.Kind
+	path, key    string
+	slow, vanish bool
 }
 
 var (
@@ -40,7 +40,7 @@ var (
 )
 
 func nthSend(n int) order {
-	o := order{kind: check.Send, path: "/send"}
+	o := order{kind: check.Send, path: "/send", slow: n%slowEvery == 0}
 	if n%relayedEvery == 0 {
 		o.path = "/relay"
 	}
@@ -131,7 +131,7 @@ func (l *load) probe(node *rig.Node) error {
 
 func (l *load) request(node *rig.Node, o order) error {
 	number := l.journal.begin(o.kind)
-	body, _ := json.Marshal(payload{Number: number, Poison: o.kind == check.Poison, Vanish: o.vanish})
+	body, _ := json.Marshal(payload{Number: number, Poison: o.kind == check.Poison, Slow: o.slow, Vanish: o.vanish})
 	status, reply, err := l.post(node.URL(o.path), o.key, body)
 	if l.journal.end(number, status, status == http.StatusOK && !bytes.Equal(reply, body)) {
 		return nil

@@ -84,6 +84,7 @@ func main() {
 func chaos(o options) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	signal.Ignore(syscall.SIGPIPE) // or a closed output would end the run with its brokers still up
 	dir, err := os.MkdirTemp("", "esbnode-chaos-")
 	if err != nil {
 		return err

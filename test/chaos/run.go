@@ -78,6 +78,7 @@ func (r *run) start(ctx context.Context) error {
 func (r *run) close() {
 	if r.cluster != nil {
 		r.cluster.Close()
+		_ = os.Remove(r.cluster.Binary)
 		r.backend.CloseClientConnections()
 		r.backend.Close()
 	}
