@@ -60,6 +60,7 @@ type Bus struct {
 	serving *serving
 	// posting is held shared from the check that a peer takes calls until the call is with Kafka's client.
 	posting sync.RWMutex
+	buffers sync.Pool // of *[]byte, for encoded envelopes
 
 	suspects     *queue.Suspects
 	settingAside chan struct{}

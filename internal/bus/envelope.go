@@ -14,14 +14,29 @@ import (
 
 const envelopeVersion = 1
 
+// maxPooledBytes keeps a small record from tying up a large buffer while it waits for Kafka.
+const maxPooledBytes = 16 << 10
+
 var errOtherVersion = errors.New("the record is of another format version")
 
 // post hands an envelope to Kafka's client. done, unless nil, hears how that went and must not block.
 func (b *Bus) post(p kafka.Partition, key []byte, envelope *wirev1.Envelope, deadline time.Time, done func(error)) {
 	envelope.Version = envelopeVersion
-	value, err := proto.Marshal(envelope)
+	buffer, _ := b.buffers.Get().(*[]byte)
+	if buffer == nil {
+		buffer = new([]byte)
+	}
+	value, err := proto.MarshalOptions{}.MarshalAppend(*buffer, envelope)
 	if err == nil {
-		b.kafka.Post(p, kafka.Record{Key: key, Value: value}, deadline, done)
+		b.kafka.Post(p, kafka.Record{Key: key, Value: value}, deadline, func(err error) {
+			if cap(value) <= maxPooledBytes {
+				*buffer = value[:0]
+				b.buffers.Put(buffer)
+			}
+			if done != nil {
+				done(err)
+			}
+		})
 	} else if done != nil {
 		done(fmt.Errorf("%w: %w", kafka.ErrNotStored, err))
 	}
