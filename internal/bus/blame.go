@@ -9,9 +9,13 @@ import (
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
-// A message that finds the backend unavailable this many times, while others
-// get through in between, is taken to be the cause.
-const singledOutLimit = 5
+const (
+	// A message that finds the backend unavailable this many times, while others
+	// get through in between, is taken to be the cause.
+	singledOutLimit = 5
+	// Others count as getting through only with this many successes for each doubt.
+	successesPerDoubt = 10
+)
 
 // answered reports whether the provider did its work. A fault is an answer too.
 func answered(failure *nmr.Failure) bool { return failure == nil || failure.Kind == nmr.KindFault }
@@ -25,15 +29,16 @@ func worthRetrying(failure *nmr.Failure) bool {
 	return failure.Kind == nmr.KindError
 }
 
-// noteFailure adds a failure to a send's history, given how many exchanges the
-// endpoint has served well. It reports whether the send is known to fail where
-// others succeed; then its failure says nothing about the backend.
-func noteFailure(h *queue.History, successes uint64) (singledOut bool) {
-	if h.Failures > 0 && successes > h.Successes {
+// noteFailure adds a failure to a send's history, and reports whether the send is
+// known to fail where others succeed; then its failure says nothing about the backend.
+// The endpoint's doubts count the other sends that failed for the first time, or that
+// got through after failing: a backend that sheds load causes many, and poison few.
+func noteFailure(h *queue.History, successes, doubts uint64) (singledOut bool) {
+	if h.Failures > 0 && successes-h.Successes > successesPerDoubt*(doubts-h.Doubts) && successes > h.Successes {
 		h.SingledOut++
 	}
 	h.Failures++
-	h.Successes = successes
+	h.Successes, h.Doubts = successes, doubts
 	return h.SingledOut > 0
 }
 

@@ -31,7 +31,7 @@ func TestOutageBurnsNoAttempts(t *testing.T) {
 	down := &nmr.Failure{Kind: nmr.KindError, Code: nmr.CodeUnavailable, Service: "a"}
 	for failure := range 100 {
 		// The successes all came before the first failure.
-		if noteFailure(&history, 42) || countsAgainst(history, down, "a") {
+		if noteFailure(&history, 42, 0) || countsAgainst(history, down, "a") {
 			t.Fatalf("failure %d is held against the message", failure)
 		}
 	}
@@ -46,7 +46,7 @@ func TestPoisonCannotPoseAsAnOutage(t *testing.T) {
 		return &nmr.Failure{Kind: nmr.KindError, Code: code, Service: service}
 	}
 	for successes := range uint64(2 * singledOutLimit) {
-		singledOut := noteFailure(&history, successes)
+		singledOut := noteFailure(&history, successes, 0)
 		counts := countsAgainst(history, failure(nmr.CodeUnavailable, "a"), "a")
 		if singledOut != (successes > 0) || counts != (successes >= singledOutLimit) {
 			t.Fatalf("after %d others got through, singled out is %v and counts is %v", successes, singledOut, counts)
@@ -54,6 +54,18 @@ func TestPoisonCannotPoseAsAnOutage(t *testing.T) {
 	}
 	if countsAgainst(history, failure(nmr.CodeUnavailable, "further-on"), "a") || countsAgainst(history, failure(nmr.CodeOverloaded, "a"), "a") {
 		t.Fatal("overload, or another service's outage, is held against the message")
+	}
+}
+
+func TestABackendThatShedsLoadSinglesOutNobody(t *testing.T) {
+	var shed, poisoned queue.History
+	for try := range uint64(100) {
+		if noteFailure(&shed, 100*try, 10*try) {
+			t.Fatalf("singled out at try %d, although one in ten others is in doubt", try)
+		}
+		if noteFailure(&poisoned, 100*try, try) != (try > 0) {
+			t.Fatalf("at try %d, a rare doubt hides a poison message", try)
+		}
 	}
 }
 

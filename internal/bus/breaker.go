@@ -14,7 +14,8 @@ import (
 // and closes at the first success.
 type breaker struct {
 	assembly.Breaker
-	successes atomic.Uint64
+	// successes and doubts are what a send's failures are weighed against: see noteFailure.
+	successes, doubts atomic.Uint64
 	// troubled says that failing is not empty. Without it, no lock is taken.
 	troubled atomic.Bool
 	open     atomic.Bool
@@ -22,31 +23,45 @@ type breaker struct {
 	mu        sync.Mutex
 	failing   []string
 	lastCause string
-	nextProbe time.Time
+	openedAt  time.Time
+	// Waiting sends ask all the time, and would leave calls no probe.
+	nextProbe [2]time.Time
 }
 
+type traffic int
+
+const (
+	calls traffic = iota
+	sends
+)
+
 // admit reports whether an exchange may go ahead.
-func (b *breaker) admit(now time.Time) bool {
+func (b *breaker) admit(kind traffic, now time.Time) bool {
 	if !b.open.Load() {
 		return true
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if now.Before(b.nextProbe) {
+	if now.Before(b.nextProbe[kind]) {
 		return false
 	}
-	b.nextProbe = now.Add(b.Cooldown)
+	b.nextProbe[kind] = now.Add(b.Cooldown)
 	return true
 }
 
-// succeeded reports whether this closed the breaker.
-func (b *breaker) succeeded() (closed bool) {
-	b.successes.Add(1)
+// succeeded reports whether this closed the breaker. An exchange that began
+// before the breaker opened says nothing about the backend since.
+func (b *breaker) succeeded(began time.Time) (closed bool) {
 	if !b.troubled.Load() {
+		b.successes.Add(1)
 		return false
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if began.Before(b.openedAt) {
+		return false
+	}
+	b.successes.Add(1)
 	b.failing = nil
 	b.troubled.Store(false)
 	return b.open.Swap(false)
@@ -65,7 +80,7 @@ func (b *breaker) failed(messageID, cause string, now time.Time) (opened bool) {
 	if len(b.failing) < b.Failures {
 		return false
 	}
-	b.nextProbe = now.Add(b.Cooldown)
+	b.openedAt, b.nextProbe = now, [2]time.Time{now.Add(b.Cooldown), now.Add(b.Cooldown)}
 	b.open.Store(true)
 	return true
 }

@@ -19,14 +19,14 @@ func TestBreakerOpensForDifferentMessagesInARow(t *testing.T) {
 		b, now := breakerOfThree(), time.Now()
 		for i, event := range events {
 			if event == '+' {
-				if b.succeeded() {
+				if b.succeeded(now) {
 					t.Errorf("%s: closed at %d without being open", events, i)
 				}
 			} else if opened := b.failed(string(event), "down", now); opened != (i == opensAt) {
 				t.Errorf("%s: opened at %d is %v", events, i, opened)
 			}
 		}
-		if admits := b.admit(now); admits != (opensAt < 0) {
+		if admits := b.admit(sends, now); admits != (opensAt < 0) {
 			t.Errorf("%s: admits is %v", events, admits)
 		}
 	}
@@ -39,14 +39,14 @@ func TestOpenBreakerProbesOncePerCooldownUntilASuccess(t *testing.T) {
 	}
 	for range 3 {
 		now = now.Add(b.Cooldown)
-		if b.admit(now.Add(-time.Nanosecond)) {
+		if b.admit(sends, now.Add(-time.Nanosecond)) {
 			t.Fatal("a probe came before the cooldown was over")
 		}
 		var probes atomic.Int32
 		var callers sync.WaitGroup
 		for range 8 {
 			callers.Go(func() {
-				if b.admit(now) {
+				if b.admit(sends, now) {
 					probes.Add(1)
 					b.failed("probe", "still down", now)
 				}
@@ -56,7 +56,13 @@ func TestOpenBreakerProbesOncePerCooldownUntilASuccess(t *testing.T) {
 			t.Fatalf("%d probes, and the cause %q", probes.Load(), b.cause())
 		}
 	}
-	if !b.succeeded() || !b.admit(now) || b.failed("d", "down", now) || b.successes.Load() != 1 {
+	if !b.admit(calls, now) {
+		t.Fatal("the sends took the calls' probe")
+	}
+	if b.succeeded(now.Add(-time.Hour)) {
+		t.Fatal("a straggler closed the breaker")
+	}
+	if !b.succeeded(now) || !b.admit(sends, now) || b.failed("d", "down", now) || b.successes.Load() != 1 {
 		t.Fatal("a success did not close the breaker and clear its count")
 	}
 }

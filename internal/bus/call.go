@@ -81,7 +81,10 @@ func (s *search) refusedBy(endpoint nmr.Address, failure *nmr.Failure) {
 	}
 }
 
-func (s *search) failedOn(endpoint nmr.Address) { *s = search{to: s.to, failed: endpoint} }
+// failedOn keeps to the service that may have run the call: another of the interface could not tell the repeat.
+func (s *search) failedOn(endpoint nmr.Address) {
+	*s = search{to: nmr.Address{Name: endpoint.Name, Node: s.to.Node}, failed: endpoint}
+}
 
 func (s *search) open(endpoint nmr.Address) bool {
 	return (s.to.Node == "" || s.to.Node == endpoint.Node) && !slices.Contains(s.refused, endpoint)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/internal/registry"
 	"github.com/esbnode/esbnode/internal/wire"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
@@ -23,14 +24,13 @@ type delivery struct {
 // provider, or leaves it waiting if there is none.
 func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
 	view := d.registry.View()
-	_, deployed := view.Services[d.Service]
 	local := d.hosted.get(d.Service)
 	switch {
 	case !d.cluster.Fresh():
 		return queue.Hold()
 	case d.Crashes >= queue.MaxCrashes:
 		return d.bury(ctx, nmr.Errorf(codeCrashed, "%d nodes in a row went down while they handled it", d.Crashes))
-	case !deployed:
+	case local == nil && !d.exists(view):
 		return d.buryIfUndeployed(ctx)
 	case view.Queues[queueNode].GetRemoving():
 		return d.forward(ctx, func(key string) string { return d.queueFor(d.Service, key) })
@@ -40,7 +40,7 @@ func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
 		return d.wait(ctx, "no live node provides the service")
 	case local == nil:
 		return d.forward(ctx, d.otherProvider)
-	case !local.breaker.admit(time.Now()):
+	case !local.breaker.admit(sends, time.Now()):
 		return d.wait(ctx, local.breaker.cause())
 	case d.reader.Expiring(d.Send):
 		return d.bury(ctx, expired("the service did not get through it in time"))
@@ -59,10 +59,15 @@ func expired(why string) *nmr.Failure {
 	return nmr.Errorf(codeExpired, "it waited until the queue's retention was nearly over: %s", why)
 }
 
+// exists counts a service that an update has dropped, for as long as it serves or may come back.
+func (d delivery) exists(view *registry.View) bool {
+	return view.Services[d.Service].Service != nil || view.MayReturn(d.Service) || len(d.otherProviders()) > 0
+}
+
 // buryIfUndeployed first makes sure that the sender did not just know of the service before this node did.
 func (d delivery) buryIfUndeployed(ctx context.Context) queue.Outcome {
 	view, err := d.registry.Sync(ctx)
-	if err != nil || view.Services[d.Service].Service != nil {
+	if err != nil || d.exists(view) {
 		return queue.Hold()
 	}
 	return d.bury(ctx, nmr.Errorf(nmr.CodeNotFound, "the service is no longer deployed"))
@@ -129,7 +134,10 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 	}
 	e.meters().record(&e.meters().sends, failure, time.Since(began))
 	if answered(failure) {
-		d.succeeded(e)
+		d.succeeded(e, began)
+	}
+	if answered(failure) == (d.History.Failures > 0) {
+		e.breaker.doubts.Add(1)
 	}
 	switch {
 	case failure == nil:
@@ -148,7 +156,7 @@ func exchangeOf(service string, send *wirev1.Send) *nmr.Exchange {
 
 // retry decides whether an error is the message's or the backend's. An outage uses up no attempts.
 func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, failure *nmr.Failure) queue.Outcome {
-	if singledOut := noteFailure(&d.History, e.breaker.successes.Load()); !singledOut {
+	if singledOut := noteFailure(&d.History, e.breaker.successes.Load(), e.breaker.doubts.Load()); !singledOut {
 		d.failed(e, messageID, failure)
 	}
 	outage := e.breaker.open.Load()
@@ -159,7 +167,7 @@ func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, fail
 	d.metrics.retries.WithLabelValues(e.Name).Inc()
 	if outage {
 		// The breaker sets the pace now, and what went before is no evidence.
-		d.History = queue.History{Failures: 1, Successes: d.History.Successes}
+		d.History.Failures, d.History.SingledOut = 1, 0
 		return queue.Retry(0, false)
 	}
 	return queue.Retry(backoff(e.Retry, d.History.Failures), counted)

@@ -100,7 +100,7 @@ func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr
 		return nil, refusal(nmr.CodeOverloaded, e.Name, "node %s is at its limit of %d calls at once", b.node, b.cfg.MaxCalls)
 	}
 	began := time.Now()
-	if !e.breaker.admit(began) {
+	if !e.breaker.admit(calls, began) {
 		b.metrics.refused.WithLabelValues(e.Name, "breaker").Inc()
 		return nil, refusal(nmr.CodeUnavailable, e.Name, "the circuit breaker on node %s is open, after: %s", b.node, e.breaker.cause())
 	}
@@ -110,7 +110,7 @@ func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr
 	e.meters().record(&e.meters().calls, failure, time.Since(began))
 	switch {
 	case answered(failure):
-		b.succeeded(e)
+		b.succeeded(e, began)
 	// Neither an impatient caller nor an answer that a proxy passes on says that the service is down.
 	case worthRetrying(failure) && ctx.Err() == nil && failure.Reply == nil && !failure.Refused:
 		b.failed(e, x.In.ID, failure)
@@ -118,8 +118,8 @@ func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr
 	return out, err
 }
 
-func (b *Bus) succeeded(e *endpoint) {
-	if e.breaker.succeeded() {
+func (b *Bus) succeeded(e *endpoint, began time.Time) {
+	if e.breaker.succeeded(began) {
 		b.log.Info("circuit breaker closed", "service", e.Name)
 	}
 }

@@ -33,7 +33,7 @@ func newMetrics(registerer prometheus.Registerer, endpoints *hosted) *metrics {
 		refused:     counters("esbnode_calls_refused_total", "Calls that an endpoint turned away untouched.", "service", "reason"),
 		retries:     counters("esbnode_retries_total", "Calls and sends that were tried again after an error.", "service"),
 		deadLetters: counters("esbnode_dead_letters_total", "Sends that this node gave up.", "service"),
-		dropped:     counters("esbnode_legs_dropped_total", "Calls, replies and closing legs that came too late or twice.", "reason"),
+		dropped:     counters("esbnode_records_dropped_total", "Calls and replies that came too late, twice or unreadable.", "reason"),
 		accepted:    counter("esbnode_sends_accepted_total", "Sends that this node stored and acknowledged."),
 		forwarded:   counter("esbnode_sends_forwarded_total", "Sends that this node moved from one queue to another."),
 		cutOff:      counter("esbnode_calls_cut_off_total", "Calls that were waiting on a node when it went away."),

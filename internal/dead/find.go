@@ -17,7 +17,9 @@ import (
 // leaves out those that arrive meanwhile, so replaying what it finds comes to an end.
 func (s *Store) Find(ctx context.Context, from int64, matches func(*esbnodev1.DeadLetter) bool) iter.Seq2[Letter, error] {
 	return func(yield func(Letter, error) bool) {
-		_, end, err := s.kafka.Offsets(ctx, s.index)
+		asking, cancel := context.WithTimeout(ctx, kafka.AnswerWait)
+		defer cancel()
+		_, end, err := s.kafka.Offsets(asking, s.index)
 		for err == nil && from < end {
 			var live map[string]int64
 			var until int64

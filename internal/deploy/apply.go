@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,10 +84,10 @@ func (d *Deployer) commit(ctx context.Context, before *registry.View, drafts []*
 		}
 	}
 	if err == nil {
-		err = d.await(ctx, names)
+		err = d.confirm(ctx, names)
 		// A node that gave no answer has not said that it cannot run them.
 		if err != nil && nmr.AsFailure(err).Code != codeCannotStart {
-			return annotate(err, "the change is stored: `esbnode get assemblies` shows where it runs")
+			return annotate(err, "the change is stored: apply it again to finish")
 		}
 	}
 	if err == nil || stored == 0 {
@@ -95,15 +96,29 @@ func (d *Deployer) commit(ctx context.Context, before *registry.View, drafts []*
 	if undoing := d.undo(ctx, before, drafts[:stored]); undoing != nil {
 		return annotate(err, "and undoing the change failed: "+undoing.Error())
 	}
-	_ = d.await(ctx, names) // what ran before may have had its own problems
+	_ = d.confirm(ctx, names) // what ran before may have had its own problems
 	return annotate(err, "the change was undone")
+}
+
+// confirm waits for the assemblies to run everywhere, and only then lets go of what they replaced.
+func (d *Deployer) confirm(ctx context.Context, names []string) error {
+	var awaited []*registry.Revision
+	for _, name := range names {
+		if revision := d.Registry.View().Assemblies[name]; revision != nil {
+			awaited = append(awaited, revision)
+		}
+	}
+	if err := d.await(ctx, names); err != nil {
+		return err
+	}
+	return d.Registry.Confirm(ctx, awaited...)
 }
 
 // undo goes backwards, since a later draft may hold what an earlier one gave up.
 func (d *Deployer) undo(ctx context.Context, before *registry.View, drafts []*registry.Revision) (err error) {
 	for i := len(drafts) - 1; i >= 0; i-- {
 		name := drafts[i].FullName()
-		switch earlier, current := before.Assemblies[name], d.Registry.View().Assemblies[name]; {
+		switch earlier, current := cmp.Or(before.LastGood(name), before.Assemblies[name]), d.Registry.View().Assemblies[name]; {
 		case current == nil || current.Number != drafts[i].Number: // somebody has changed it since
 		case earlier == nil:
 			err = errors.Join(err, d.Registry.Remove(ctx, current))
@@ -149,41 +164,4 @@ func annotate(err error, note string) error {
 	failure := nmr.AsFailure(err)
 	failure.Message = strings.TrimSpace(failure.Message) + "\n" + note
 	return failure
-}
-
-// Delete stops an assembly's inbounds on every node, and then removes it.
-func (d *Deployer) Delete(ctx context.Context, name string) error {
-	view, err := d.Registry.Sync(ctx)
-	if err != nil {
-		return err
-	}
-	revision := view.Assemblies[name]
-	if revision == nil {
-		return nmr.Errorf(nmr.CodeNotFound, "no assembly is named %s", name)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeWait)
-	defer cancel()
-	deleting := renumbered(revision, revision.Number+1)
-	deleting.Deleting = true
-	if err := d.Registry.Propose(ctx, deleting); err != nil {
-		return err
-	}
-	if err := d.await(ctx, []string{name}); err != nil {
-		return annotate(err, "its inbounds are stopping: delete it again to finish")
-	}
-	view = d.Registry.View()
-	if revision = view.Assemblies[name]; revision == nil {
-		return nil
-	} else if !revision.Deleting {
-		return &registry.Clash{Owner: name}
-	}
-	if err := d.Registry.Remove(ctx, revision); err != nil {
-		return err
-	}
-	for _, service := range revision.Services {
-		if view.Paused[service] {
-			err = errors.Join(err, d.Registry.SetPaused(ctx, service, false))
-		}
-	}
-	return errors.Join(err, d.await(ctx, []string{name}))
 }

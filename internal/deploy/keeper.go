@@ -104,19 +104,15 @@ func (k *keeper) step(view *registry.View, table *routing.Table) {
 			k.closed = true
 		}
 		k.revision, k.problem = revision.Number, ""
-	case revision.Assembly == nil:
-		k.problem = "it cannot read the assembly: " + revision.Unreadable.Error()
-	default:
-		if k.converge(shareOf(revision.Assembly, k.Self, candidates(table, k.Self))) {
-			k.revision, k.problem = revision.Number, ""
-		}
+	case k.converge(revision, view.LastGood(k.name), candidates(table, k.Self)):
+		k.revision, k.problem = revision.Number, ""
 	}
 	k.replaced = slices.DeleteFunc(k.replaced, func(g *generation) bool {
 		empty := g.hosting.Withdraw(func(name string) bool {
 			if service, deployed := view.Services[name]; deployed {
 				return takenOver(service.Service, k.Self, table)
 			}
-			return k.current == nil || time.Since(g.replacedAt) >= linger
+			return !view.MayReturn(name) && (k.current == nil || time.Since(g.replacedAt) >= linger)
 		})
 		if empty {
 			k.inBackground(g, g.dispose)
@@ -125,32 +121,54 @@ func (k *keeper) step(view *registry.View, table *routing.Table) {
 	})
 }
 
-// converge starts the wanted share beside the current one and then swaps them. It reports whether the share runs.
-func (k *keeper) converge(wanted share) bool {
+// converge reports whether the node's share of the revision runs. If it cannot, what ran before goes on.
+func (k *keeper) converge(revision, lastGood *registry.Revision, members []routing.Member) bool {
+	var wanted share
+	if revision.Assembly != nil {
+		wanted = shareOf(revision.Assembly, k.Self, members)
+	}
 	if k.current != nil && !k.closed && k.current.same(wanted) {
 		return true
 	}
 	if k.problem != "" && k.failed.same(wanted) && time.Now().Before(k.retryAt) {
 		return false
 	}
+	err := revision.Unreadable
+	if err == nil {
+		if err = k.launch(wanted); err == nil {
+			return true
+		}
+	}
+	if err.Error() != k.problem {
+		k.Log.Error("an assembly cannot start", "assembly", k.name, "error", err)
+	}
+	k.failed, k.problem, k.retryAt = wanted, err.Error(), time.Now().Add(retryWait)
+
+	if k.current == nil && lastGood != nil && lastGood.Assembly != nil {
+		_ = k.launch(shareOf(lastGood.Assembly, k.Self, members))
+	}
+	// The inbounds alone can still reach the peers' services, and store sends.
+	if k.current == nil && len(wanted.inbounds) > 0 {
+		_ = k.launch(share{Assembly: wanted.Assembly, inbounds: wanted.inbounds})
+	}
+	return false
+}
+
+// launch starts a share beside the current one, and then swaps them.
+func (k *keeper) launch(s share) error {
 	ctx, cancel := context.WithTimeout(k.keeping, startWait)
 	defer cancel()
-	next, err := k.build(ctx, wanted)
-	if err == nil {
-		if err = next.start(ctx, k.Bus); err != nil {
-			next.dispose(ctx)
-		}
-	}
+	next, err := k.build(ctx, s)
 	if err != nil {
-		if err.Error() != k.problem {
-			k.Log.Error("an assembly cannot start", "assembly", k.name, "error", err)
-		}
-		k.failed, k.problem, k.retryAt = wanted, err.Error(), time.Now().Add(retryWait)
-		return false
+		return err
 	}
-	next.log.Info("running an assembly", "services", len(wanted.services), "inbounds", len(wanted.inbounds))
+	if err := next.start(ctx, k.Bus); err != nil {
+		next.dispose(ctx)
+		return err
+	}
+	next.log.Info("running an assembly", "services", len(s.services), "inbounds", len(s.inbounds))
 	k.replace(next)
-	return true
+	return nil
 }
 
 func (k *keeper) replace(next *generation) {

@@ -81,12 +81,13 @@ func (d *Deployer) Assemblies(ctx context.Context, namespace string) []*esbnodev
 	}
 	list := make([]*esbnodev1.Assembly, len(names))
 	for i, name := range names {
-		list[i] = describe(view.Assemblies[name], members, statuses[name])
+		list[i] = describe(view, name, members, statuses[name])
 	}
 	return list
 }
 
-func describe(revision *registry.Revision, members []routing.Member, statuses map[string]*wirev1.ControlResponse_Status) *esbnodev1.Assembly {
+func describe(view *registry.View, name string, members []routing.Member, statuses map[string]*wirev1.ControlResponse_Status) *esbnodev1.Assembly {
+	revision := view.Assemblies[name]
 	a := &esbnodev1.Assembly{
 		Namespace: revision.Namespace, Name: revision.Name, Revision: revision.Number, State: "ready",
 		AppliedAt: timestamppb.New(time.UnixMilli(revision.AppliedUnixMillis)),
@@ -101,6 +102,9 @@ func describe(revision *registry.Revision, members []routing.Member, statuses ma
 		case status.Revision < revision.Number:
 			a.Problems = append(a.Problems, fmt.Sprintf("node %s is starting it", member.ID))
 		}
+	}
+	if view.LastGood(name) != nil && !revision.Deleting {
+		a.Problems = append(a.Problems, "the update is not confirmed: if no apply is under way, apply it again")
 	}
 	if revision.Assembly != nil {
 		for _, problem := range unplaced(revision.Assembly, members) {

@@ -74,8 +74,8 @@ func (w *watch) inspect() *nmr.Failure {
 		w.firstHeap = heap
 	}
 	if heap-w.firstHeap > w.maxGrowth {
-		// Not a fault: the growth may have been a neighbour's.
-		return nmr.Errorf(nmr.CodeTooLarge, "jq: the program was stopped because the node's memory grew by more than %d MiB while it ran",
+		// An error that is retried: the growth may have been a neighbour's.
+		return nmr.Errorf(nmr.CodeInternal, "jq: the program was stopped because the node's memory grew by more than %d MiB while it ran",
 			w.maxGrowth>>20)
 	}
 	return nil

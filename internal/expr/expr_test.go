@@ -221,7 +221,7 @@ func TestAProgramThatFillsTheMemoryIsStopped(t *testing.T) {
 		`def f: if . < 3000000 then . + 1 | f + 1 else 0 end; 0 | f`,
 	} {
 		runtime.GC()
-		expect(t, program, outcome(t, program, &nmr.Message{}), "error too-large: jq: the program was stopped because the node's memory grew by more than 64 MiB...")
+		expect(t, program, outcome(t, program, &nmr.Message{}), "error internal: jq: the program was stopped because the node's memory grew by more than 64 MiB...")
 	}
 }
 

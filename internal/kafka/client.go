@@ -13,6 +13,9 @@ import (
 	"time"
 )
 
+// AnswerWait is how long to wait for Kafka on behalf of a person. It outlasts the choice of a new leader.
+const AnswerWait = 15 * time.Second
+
 // Config says how to reach a Kafka cluster.
 type Config struct {
 	Brokers  []string // host:port; one that answers is enough

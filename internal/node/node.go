@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -176,9 +177,14 @@ func (n *Node) Stop(ctx context.Context) error {
 		case <-ctx.Done():
 		}
 	}
-	n.stopAccepting(ctx)
-	n.deployer.CloseInbounds(ctx)
+	// These go side by side, so that a slow client cannot use up the time for leaving.
+	var finishing sync.WaitGroup
+	finishing.Go(func() {
+		n.stopAccepting(ctx)
+		n.deployer.CloseInbounds(ctx)
+	})
 	err := n.bus.Drain(ctx)
+	finishing.Wait()
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeWait)
 	defer cancel()
 	n.close(closing)

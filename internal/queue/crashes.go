@@ -4,6 +4,8 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -18,6 +20,8 @@ const (
 	MaxCrashes = suspectCrashes + 1
 
 	wholeRoom = math.MaxInt32
+	// A suspect keeps the others waiting for no longer than this, since it may just be stuck.
+	roomTime = 2 * time.Second
 )
 
 // Suspects keeps a send that has seen suspectCrashes crashes apart from all that have seen any.
@@ -48,12 +52,18 @@ func (g *Suspects) enter(ctx context.Context, s *Send) error {
 	if s.Crashes == 0 {
 		return nil
 	}
-	return g.room.Acquire(ctx, roomFor(s))
+	room := roomFor(s)
+	if err := g.room.Acquire(ctx, room); err != nil {
+		return err
+	}
+	s.leaveRoom = sync.OnceFunc(func() { g.room.Release(room) })
+	time.AfterFunc(roomTime, s.leaveRoom)
+	return nil
 }
 
 func (g *Suspects) leave(s *Send) {
-	if s.Crashes > 0 {
-		g.room.Release(roomFor(s))
+	if s.leaveRoom != nil {
+		s.leaveRoom()
 	}
 }
 

@@ -22,6 +22,7 @@ func TestWhoMayRunBesideASuspect(t *testing.T) {
 				t.Errorf("%+v: got %v", c, err)
 			}
 			cancel()
+			must(t, suspects.enter(t.Context(), &Send{Crashes: c.next})) // one that is stuck lets it in after all
 		}
 	})
 }

@@ -74,7 +74,7 @@ func (l *ledger) readHead(batch kafka.Batch, added func(*track)) {
 func (l *ledger) hungry() (offset int64, ok bool) {
 	for _, t := range l.tracks {
 		// Waiting until half is free saves fetching a whole batch for every few sends.
-		if t.lagging && t.bytes <= l.allowance(t)/2 && l.fits(t, t.need) {
+		if t.lagging && t.weight() <= l.allowance(t)/2 && l.fits(t, t.need) {
 			return t.cursor, true
 		}
 	}
@@ -130,10 +130,14 @@ func (l *ledger) admit(t *track, record kafka.Record, lane []byte) bool {
 }
 
 func (l *ledger) fits(t *track, cost int) bool {
-	if t.bytes == 0 {
-		return l.bytes == 0 || l.bytes+cost <= l.bounds.hard
+	return l.bytes == 0 || l.bytes+cost <= l.bounds.hard && (t.weight() == 0 || t.weight()+cost <= l.allowance(t))
+}
+
+// failed notes that a send stays in memory, to be tried again.
+func (l *ledger) failed(t *track, s *Send) {
+	if t.excused == nil && s.cost() > l.allowance(t)/2 {
+		t.excused = s
 	}
-	return t.bytes+cost <= l.allowance(t)
 }
 
 func (l *ledger) allowance(t *track) int {

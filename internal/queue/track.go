@@ -26,6 +26,8 @@ type Send struct {
 	track   *track
 	lane    string
 	running bool
+	// leaveRoom, while it runs as a suspect, lets the next one in.
+	leaveRoom func()
 	// inherited says that it saw a crash in the queue from which it was forwarded.
 	inherited bool
 }
@@ -34,8 +36,8 @@ type Send struct {
 type History struct {
 	// Failures counts all failed tries, held against the send or not.
 	Failures int
-	// Successes is how many exchanges the endpoint had served well at the last failure.
-	Successes uint64
+	// Successes and Doubts are the endpoint's counts at the last failure.
+	Successes, Doubts uint64
 	// SingledOut counts the failures before which others had succeeded again.
 	SingledOut int
 }
@@ -63,6 +65,9 @@ type track struct {
 	open     map[int64]*Send
 	bytes    int
 	frontier int64
+	// excused is a large send that has failed. It does not use up the track's
+	// allowance, or no other could get through to show whether it is poison.
+	excused *Send
 
 	// An open send is with a handler, backing off, in fresh or again, or in lanes
 	// behind an earlier one of its key. fresh is sorted by offset, so that its first
@@ -96,6 +101,13 @@ func (t *track) add(s *Send) {
 func (t *track) offer(s *Send) {
 	i, _ := slices.BinarySearchFunc(t.fresh, s, func(a, b *Send) int { return cmp.Compare(a.Offset, b.Offset) })
 	t.fresh = slices.Insert(t.fresh, i, s)
+}
+
+func (t *track) weight() int {
+	if t.excused == nil {
+		return t.bytes
+	}
+	return t.bytes - t.excused.cost()
 }
 
 func (t *track) ready() int { return len(t.fresh) + len(t.again) }
@@ -133,6 +145,9 @@ func (t *track) putBack(s *Send) {
 func (t *track) finish(s *Send) {
 	delete(t.open, s.Offset)
 	t.bytes -= s.cost()
+	if t.excused == s {
+		t.excused = nil
+	}
 	behind := t.lanes[s.lane]
 	if len(behind) == 0 {
 		delete(t.lanes, s.lane)

@@ -95,6 +95,8 @@ func (r *Reader) settle(t *track, s *Send, outcome Outcome) {
 		if outcome.counted {
 			s.Attempts++
 		}
+		r.ledger.failed(t, s)
+		nudge(r.hungry)
 		r.later(outcome.after, t, func() { t.again = append(t.again, s) })
 	default:
 		t.putBack(s)

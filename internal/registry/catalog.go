@@ -40,7 +40,10 @@ type clashFunc func(kind, a, b string) bool
 // with none before it. The result depends only on which records are live, not
 // on their history, so nodes agree however far compaction has gone.
 func newCatalog(stored map[string]*Revision, clashes clashFunc) *Catalog {
-	c := &Catalog{Assemblies: map[string]*Revision{}, Services: map[string]Service{}, losers: map[string]*Clash{}}
+	c := &Catalog{
+		Assemblies: map[string]*Revision{}, Services: map[string]Service{},
+		losers: map[string]*Clash{}, outdated: map[string][]*Revision{},
+	}
 	byOffset := func(a, b *Revision) int { return cmp.Compare(a.offset, b.offset) }
 	for _, revision := range slices.SortedFunc(maps.Values(stored), byOffset) {
 		if clash := c.admit(revision, clashes); clash != nil {
@@ -61,7 +64,7 @@ func (c *Catalog) admit(revision *Revision, clashes clashFunc) *Clash {
 		return clash
 	}
 	if previous != nil {
-		c.outdated = append(c.outdated, previous.key)
+		c.outdated[name] = append(c.outdated[name], previous)
 		for _, service := range previous.Services {
 			delete(c.Services, service)
 		}
@@ -110,8 +113,16 @@ func (r *Revision) specs() []*assembly.Service {
 	return specs
 }
 
-// waste returns the keys of the revisions that do not stand. Losers come first:
-// removing what beat one before it would let it win after all.
-func (c *Catalog) waste() []string {
-	return append(slices.Sorted(maps.Keys(c.losers)), c.outdated...)
+// waste returns the keys of the losers, and of what the given revisions have replaced.
+// Losers come first: removing what beat one before it would let it win after all.
+func (c *Catalog) waste(confirmed ...*Revision) []string {
+	keys := slices.Sorted(maps.Keys(c.losers))
+	for _, revision := range confirmed {
+		for _, replaced := range c.outdated[revision.FullName()] {
+			if replaced.Number < revision.Number {
+				keys = append(keys, replaced.key)
+			}
+		}
+	}
+	return keys
 }

@@ -91,7 +91,11 @@ func (l lab) draft(view *View, name string, parts ...string) *Revision {
 }
 
 func (l lab) apply(r *Registry, name string, parts ...string) error {
-	return r.Propose(l.Context(), l.draft(l.sync(r), name, parts...).Revision)
+	draft := l.draft(l.sync(r), name, parts...)
+	if err := r.Propose(l.Context(), draft.Revision); err != nil {
+		return err
+	}
+	return r.Confirm(l.Context(), draft)
 }
 
 // abandon writes a revision as does a proposer that dies before it tidies up.

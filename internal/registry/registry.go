@@ -15,6 +15,7 @@ import (
 
 	"github.com/esbnode/esbnode/internal/assembly"
 	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/pkg/nmr"
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
 
@@ -86,9 +87,11 @@ func (r *Registry) Await(ctx context.Context, offset int64) (*View, error) {
 
 // Sync returns a view of everything that was written before the call.
 func (r *Registry) Sync(ctx context.Context) (*View, error) {
-	_, end, err := r.Kafka.Offsets(ctx, r.partition)
+	asking, cancel := context.WithTimeout(ctx, kafka.AnswerWait)
+	defer cancel()
+	_, end, err := r.Kafka.Offsets(asking, r.partition)
 	if err != nil {
-		return nil, fmt.Errorf("reading the registry from Kafka: %w", err)
+		return nil, nmr.Errorf(nmr.CodeUnavailable, "reading the registry from Kafka: %v", err)
 	}
 	return r.Await(ctx, end)
 }

@@ -39,6 +39,25 @@ func TestEarlierRevisionWinsAndLastGoodOneStays(t *testing.T) {
 	}
 }
 
+func TestARevisionIsKeptUntilItsSuccessorIsConfirmed(t *testing.T) {
+	l := newLab(t)
+	r := l.node()
+	must(t, l.apply(r, "a", "x"))
+	for _, service := range []string{"y", "z"} {
+		must(t, r.Propose(t.Context(), l.draft(l.sync(r), "a", service).Revision))
+	}
+	must(t, l.apply(r, "b", "other"))
+	view := l.sync(l.node())
+	if view.LastGood("default/a").Number != 1 || !view.MayReturn("default/x") || view.MayReturn("default/y") {
+		t.Fatalf("the last good revision is %v", view.LastGood("default/a"))
+	}
+	must(t, r.Confirm(t.Context(), view.Assemblies["default/a"]))
+	if view = r.View(); view.LastGood("default/a") != nil || view.MayReturn("default/x") {
+		t.Fatal("it is still kept")
+	}
+	l.want(r, "a#3 a:z b#1 b:other")
+}
+
 func TestRacingProposersAgree(t *testing.T) {
 	l := newLab(t)
 	nodes := []*Registry{l.node(), l.node(), l.node()}
@@ -101,7 +120,7 @@ func TestTidyingChangesNothingAtAnyStep(t *testing.T) {
 	for _, revision := range [][]string{{"a", "x"}, {"b", "x"}, {"a", "y"}, {"c", "x"}, {"d", "y"}, {"a", "z"}} {
 		l.abandon(r, l.draft(l.sync(r), revision[0], revision[1]))
 	}
-	waste := l.sync(r).waste()
+	waste := l.sync(r).waste(l.sync(r).Assemblies["default/a"])
 	for _, key := range waste {
 		must(t, r.erase(t.Context(), key))
 		l.want(r, "a#3 a:z c#1 c:x")

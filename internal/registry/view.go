@@ -52,10 +52,28 @@ type Catalog struct {
 
 	// addresses has the services that each service or interface name stands for.
 	addresses map[string][]string
-	// losers are the stored revisions that lost a clash, by key, and outdated
-	// the keys of those that a later revision replaced, oldest first.
-	losers   map[string]*Clash
-	outdated []string
+	// losers are the stored revisions that lost a clash, by key.
+	losers map[string]*Clash
+	// outdated has each assembly's replaced revisions, oldest first, until the latest is confirmed.
+	outdated map[string][]*Revision
+}
+
+// LastGood returns the revision that an unconfirmed one has replaced, or nil.
+func (c *Catalog) LastGood(assembly string) *Revision {
+	if replaced := c.outdated[assembly]; len(replaced) > 0 {
+		return replaced[0]
+	}
+	return nil
+}
+
+// MayReturn reports whether undoing an unconfirmed revision would bring the service back.
+func (c *Catalog) MayReturn(service string) bool {
+	for assembly := range c.outdated {
+		if slices.Contains(c.LastGood(assembly).Services, service) {
+			return true
+		}
+	}
+	return false
 }
 
 // Resolve returns the service of that name, or else the services of that interface.

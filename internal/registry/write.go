@@ -44,7 +44,7 @@ func (c *Catalog) Draft(a *assembly.Assembly) *Revision {
 // Vet says whether the drafts, written in this order, would all stand. If not,
 // it returns the first that would not, with a *Clash or ErrFull.
 func (r *Registry) Vet(c *Catalog, drafts []*Revision) (*Revision, error) {
-	trial := &Catalog{Assemblies: maps.Clone(c.Assemblies), Services: maps.Clone(c.Services)}
+	trial := &Catalog{Assemblies: maps.Clone(c.Assemblies), Services: maps.Clone(c.Services), outdated: map[string][]*Revision{}}
 	for _, draft := range drafts {
 		if clash := trial.admit(draft, r.Loader.Clash); clash != nil {
 			return draft, clash
@@ -70,7 +70,7 @@ func (r *Registry) Propose(ctx context.Context, revision *wirev1.Revision) error
 		return err
 	}
 	if err := r.erase(ctx, view.waste()...); err != nil {
-		r.Log.Warn("old revisions stay in the registry until the next change", "error", err)
+		r.Log.Warn("revisions that lost a clash stay in the registry until the next change", "error", err)
 	}
 	if current := view.Assemblies[name]; current != nil && current.key == key {
 		return nil
@@ -85,9 +85,14 @@ func (r *Registry) Propose(ctx context.Context, revision *wirev1.Revision) error
 	return &Clash{Owner: name}
 }
 
+// Confirm lets go of the revisions that these have replaced, now that they are known to run.
+func (r *Registry) Confirm(ctx context.Context, revisions ...*Revision) error {
+	return r.erase(ctx, r.View().waste(revisions...)...)
+}
+
 // Remove takes out a revision that stands, and with it the assembly unless a newer one has come.
 func (r *Registry) Remove(ctx context.Context, revision *Revision) error {
-	return r.erase(ctx, append(r.View().waste(), revision.key)...)
+	return r.erase(ctx, append(r.View().waste(revision), revision.key)...)
 }
 
 // SetQueue registers a node's queue, or marks it for removal.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,9 +11,11 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/kafka/kafkatest"
+	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 )
@@ -100,6 +103,64 @@ func TestAnUpdateThatCannotStartLeavesTheOldOneServing(t *testing.T) {
 	}
 }
 
+// withHesitant adds a component whose start fails, once the test lets it.
+func withHesitant(r rig) (starting <-chan bool, fail func()) {
+	entered, failing := make(chan bool, 100), make(chan bool)
+	start := func(ctx context.Context) error {
+		entered <- true
+		select {
+		case <-failing:
+		case <-ctx.Done():
+		}
+		return errors.New("cannot connect")
+	}
+	role := components.Describe("Fails to start.", func(context.Context, components.Deployment, struct{}) (*components.Unit, error) {
+		return &components.Unit{Start: start}, nil
+	})
+	r.Config.Components = append(r.Config.Components, components.Component{Name: "hesitant", Service: role})
+	return entered, sync.OnceFunc(func() { close(failing) })
+}
+
+func TestAnUpdateThatIsUndoneBuriesNothing(t *testing.T) {
+	var seen tally
+	r := newRig(t, seen.record)
+	starting, fail := withHesitant(r)
+	r.Start("a").Apply("a", app("", "labels: {node: b}"))
+	r.send("a", "s", "waiting")
+	applied := make(chan error)
+	go func() {
+		_, err := r.TryApply("a", document("app", "\n  services: [{name: renamed, hesitant: {}}]"))
+		applied <- err
+	}()
+	receive(t, starting)
+	// A send that can wait no longer shows what the reader makes of the service just now.
+	r.queueAged("a", r.Config.QueueRetention-time.Hour)
+	equal(t, "the cause", r.awaitLetters("a", 1)[0].Cause.Code, "expired")
+	fail()
+	failsWith(t, receive(t, applied), "cannot-start", "undone")
+	r.Start("b")
+	seen.awaitOnceEach(t, "waiting")
+	r.awaitLetters("a", 1)
+}
+
+func TestTheLastGoodRevisionOutlivesAnUpdateThatIsCutShort(t *testing.T) {
+	r := newRig(t, whereabouts)
+	starting, fail := withHesitant(r)
+	r.Start("a").Apply("a", app("note: good", ""))
+	var applying sync.WaitGroup
+	applying.Go(func() { _, _ = r.TryApply("a", document("app", "\n  services: [{name: s, hesitant: {}}]")) })
+	receive(t, starting)
+	r.Kill("a")
+	applying.Wait()
+	fail()
+
+	r.Start("b")
+	equal(t, "the reply", r.http("b", "POST", "/s", "").body, "b good")
+	equal(t, "the state", r.assemblies("b")[0].State, "failed")
+	r.Apply("b", app("note: better", ""))
+	equal(t, "the state after a repair", r.assemblies("b")[0].State, "ready")
+}
+
 func TestANodeThatCannotStartAnAssemblySaysWhyAndTriesAgain(t *testing.T) {
 	r := newRig(t, whereabouts)
 	r.Config.ConfigDir = folderWith(t, "note", "here")
@@ -110,7 +171,7 @@ func TestANodeThatCannotStartAnAssemblySaysWhyAndTriesAgain(t *testing.T) {
 	if status.State != "failed" || len(status.Problems) != 1 || !strings.HasPrefix(status.Problems[0], "node b: service default/s: ${config:note}") {
 		t.Errorf("got %v", status)
 	}
-	equal(t, "meanwhile", r.call("b", "s"), "a here")
+	equal(t, "meanwhile", r.http("b", "POST", "/s", "").body, "a here")
 
 	must(t, os.WriteFile(filepath.Join(r.Config.ConfigDir, "default", "note"), []byte("late"), 0o600))
 	await(t, "the assembly to start", func() bool { return r.assemblies("a")[0].State == "ready" })

@@ -1,8 +1,13 @@
 package cluster
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -53,6 +58,50 @@ func TestOnlyAnIdempotentCallIsMadeAgainWhenItsNodeFails(t *testing.T) {
 	equal(t, "the idempotent call", receive(t, safe), "c")
 	equal(t, "calls that c served", served.all(), map[string]int{"default/safe": 1})
 	equal(t, "a new call", r.call("a", "once"), "c")
+}
+
+func TestARetryKeepsToTheServiceThatMayHaveRunTheCall(t *testing.T) {
+	var runs tally
+	r := newRig(t, func(_ context.Context, at place, x *nmr.Exchange) (*nmr.Message, error) {
+		if runs.add(x.In.ID) == 1 && at.Service == "default/safe" {
+			return nil, nmr.Errorf(nmr.CodeOutcomeUnknown, "the connection broke")
+		}
+		return &nmr.Message{Body: fmt.Append(nil, at.Service, runs.all()[x.In.ID])}, nil
+	})
+	r.Start("a").Apply("a", document("app", `
+  services:
+    - {name: safe, interface: any, probe: {}, idempotent: true, retry: {backoff: 1ms}}
+    - {name: once, interface: any, probe: {}}`))
+	replies := map[string]bool{}
+	for range 50 {
+		replies[r.call("a", "any")] = true
+	}
+	equal(t, "replies", replies, map[string]bool{"default/safe2": true, "default/once1": true})
+}
+
+func TestASlowClientDoesNotHoldUpTheLeaving(t *testing.T) {
+	r := newRig(t, whereabouts)
+	r.Start("a", "b").Apply("a", app("", ""))
+	slow, err := net.Dial("tcp", r.Node("b").HTTPAddr())
+	must(t, err)
+	_, err = io.WriteString(slow, "POST /s HTTP/1.1\r\nHost: b\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n")
+	must(t, err)
+	responses := bufio.NewReader(slow)
+	status := func() int {
+		got, err := http.ReadResponse(responses, nil)
+		must(t, err)
+		must(t, got.Body.Close())
+		return got.StatusCode
+	}
+	equal(t, "at first", status(), http.StatusContinue)
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	defer slow.Close()
+	stopping.Go(func() { r.Stop("b") })
+	await(t, "b to be leaving", func() bool { return r.View("a", "b").State == "leaving" })
+	_, err = io.WriteString(slow, "x")
+	must(t, err)
+	equal(t, "in the end", status(), http.StatusOK)
 }
 
 func TestACallersCancelReachesTheOtherNode(t *testing.T) {

@@ -100,6 +100,44 @@ func TestAnOutageBurnsNoAttempts(t *testing.T) {
 	}
 }
 
+func TestAStragglersSuccessDoesNotEndAnOutage(t *testing.T) {
+	var tried tally
+	release := make(chan bool)
+	r := newRig(t, func(_ context.Context, _ place, x *nmr.Exchange) (*nmr.Message, error) {
+		if tried.add(x.In.ID); x.In.ID == "straggler" {
+			<-release
+			return nil, nil
+		}
+		return nil, nmr.Errorf("http-500", "the backend answered 500")
+	})
+	r.Start("a").Apply("a", service("retry: {attempts: 3, backoff: 5s}, breaker: {cooldown: 5ms}"))
+	r.send("a", "s", "straggler")
+	tried.awaitAll(t, "straggler")
+	r.send("a", "s", numbered("m", 20)...)
+	await(t, "the breaker to open", func() bool { return r.metric("a", "esbnode_breaker_open") == 1 })
+	close(release)
+	await(t, "more tries than the messages have attempts", func() bool { return tried.total() > 100 })
+	r.awaitLetters("a", 0)
+	equal(t, "the breaker closed", strings.Contains(r.Log(), "breaker closed"), false)
+}
+
+func TestALargeMessageCannotPoseAsAnOutage(t *testing.T) {
+	var seen tally
+	r := newRig(t, func(ctx context.Context, at place, x *nmr.Exchange) (*nmr.Message, error) {
+		if x.In.ID == "large" {
+			return nil, nmr.Errorf(nmr.CodeUnavailable, "the backend answered 502")
+		}
+		return seen.record(ctx, at, x)
+	})
+	r.Start("a").Apply("a", service("retry: {attempts: 2, backoff: 1ms, maxBackoff: 5ms}"))
+	must(t, r.Node("a").Channel().Send(t.Context(), address("s"), &nmr.Message{ID: "large", Body: make([]byte, 5<<20)}))
+	await(t, "others to show it up", func() bool {
+		r.send("a", "s", nmr.NewID())
+		return r.metric("a", "esbnode_dead_letters_total") == 1
+	})
+	equal(t, "the letter", r.awaitLetters("a", 1)[0].MessageId, "large")
+}
+
 func TestAnAttemptEndsAtTheServicesTimeout(t *testing.T) {
 	r := newRig(t, func(ctx context.Context, _ place, _ *nmr.Exchange) (*nmr.Message, error) {
 		<-ctx.Done()
@@ -159,19 +197,24 @@ func TestAStuckServiceHoldsUpNoOther(t *testing.T) {
 	seen.awaitOnceEach(t, append(backlog, "behind")...)
 }
 
+// queueAged puts a send for the service s in a node's queue, as if it had waited there.
+func (r rig) queueAged(node string, age time.Duration) {
+	value, err := proto.Marshal(&wirev1.Envelope{Version: 1, Content: &wirev1.Envelope_Send{
+		Send: &wirev1.Send{Service: "default/s", Message: &esbnodev1.Message{Id: "aged"}},
+	}})
+	must(r.t, err)
+	aged := kafka.Record{Key: queue.SendKey("default/s", ""), Value: value, Time: time.Now().Add(-age)}
+	_, err = kafkatest.Dial(r.t, r.Config.Kafka.Brokers).Append(r.t.Context(), queue.Of(r.Config.Cluster, node).Sends(), aged)
+	must(r.t, err)
+}
+
 func TestWhatWouldExpireUnreadIsBuriedFirst(t *testing.T) {
 	var seen tally
 	r := newRig(t, seen.record)
 	r.Config.QueueRetention = time.Hour
 	r.Start("old").Apply("old", service("timeout: 5s"))
 	r.Stop("old")
-	value, err := proto.Marshal(&wirev1.Envelope{Version: 1, Content: &wirev1.Envelope_Send{
-		Send: &wirev1.Send{Service: "default/s", Message: &esbnodev1.Message{Id: "aged"}},
-	}})
-	must(t, err)
-	aged := kafka.Record{Key: queue.SendKey("default/s", ""), Value: value, Time: time.Now().Add(-55 * time.Minute)}
-	_, err = kafkatest.Dial(t, r.Config.Kafka.Brokers).Append(t.Context(), queue.Of(r.Config.Cluster, "old").Sends(), aged)
-	must(t, err)
+	r.queueAged("old", 55*time.Minute)
 
 	r.Config.QueueRetention = 24 * time.Hour
 	r.Start("new")

@@ -1,0 +1,49 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+
+	"github.com/esbnode/esbnode/internal/registry"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+// Delete stops an assembly's inbounds on every node, and then removes it.
+func (d *Deployer) Delete(ctx context.Context, name string) error {
+	view, err := d.Registry.Sync(ctx)
+	if err != nil {
+		return err
+	}
+	revision := view.Assemblies[name]
+	if revision == nil {
+		return nmr.Errorf(nmr.CodeNotFound, "no assembly is named %s", name)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), changeWait)
+	defer cancel()
+	deleting := renumbered(revision, revision.Number+1)
+	deleting.Deleting = true
+	if err := d.Registry.Propose(ctx, deleting); err != nil {
+		return err
+	}
+	if err := d.await(ctx, []string{name}); err != nil {
+		return annotate(err, "its inbounds are stopping: delete it again to finish")
+	}
+	view = d.Registry.View()
+	if revision = view.Assemblies[name]; revision == nil {
+		return nil
+	} else if !revision.Deleting {
+		return &registry.Clash{Owner: name}
+	}
+	if err := d.Registry.Remove(ctx, revision); err != nil {
+		return err
+	}
+	if err := d.await(ctx, []string{name}); err != nil {
+		return err
+	}
+	for _, service := range revision.Services {
+		if view.Paused[service] {
+			err = errors.Join(err, d.Registry.SetPaused(ctx, service, false))
+		}
+	}
+	return err
+}
