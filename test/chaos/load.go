@@ -22,7 +22,7 @@ const (
 	maxOpen       = 256
 	clientTimeout = 15 * time.Second
 
-	relayedEvery, keyedEvery, slowEvery, poisonEvery = 10, 7, 53, 2003
+	relayedEvery, keyedEvery, slowEvery, poisonEvery = 10, 7, 17, 2003
 	keys                                             = 101
 	plantedSend                                      = 101
 )
