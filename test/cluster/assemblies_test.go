@@ -126,7 +126,6 @@ func TestAnUpdateThatIsUndoneBuriesNothing(t *testing.T) {
 	r := newRig(t, seen.record)
 	starting, fail := withHesitant(r)
 	r.Start("a").Apply("a", app("", "labels: {node: b}"))
-	r.send("a", "s", "waiting")
 	applied := make(chan error)
 	go func() {
 		_, err := r.TryApply("a", document("app", "\n  services: [{name: renamed, hesitant: {}}]"))
@@ -135,11 +134,12 @@ func TestAnUpdateThatIsUndoneBuriesNothing(t *testing.T) {
 	receive(t, starting)
 	// A send that can wait no longer shows what the reader makes of the service just now.
 	r.queueAged("a", r.Config.QueueRetention-time.Hour)
+	r.queueAged("a", time.Hour)
 	equal(t, "the cause", r.awaitLetters("a", 1)[0].Cause.Code, "expired")
 	fail()
 	failsWith(t, receive(t, applied), "cannot-start", "undone")
 	r.Start("b")
-	seen.awaitOnceEach(t, "waiting")
+	seen.awaitOnceEach(t, "aged")
 	r.awaitLetters("a", 1)
 }
 
