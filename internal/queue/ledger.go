@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"maps"
 
 	"github.com/esbnode/esbnode/internal/kafka"
@@ -113,13 +114,13 @@ func (l *ledger) readBehind(from int64, batch kafka.Batch, added func(*track)) {
 	}
 }
 
-// admit brings a send into memory or, with no room for it, makes its track lag there.
+// admit copies a send into memory or, with no room for it, makes its track lag there.
 func (l *ledger) admit(t *track, record kafka.Record, lane []byte) bool {
 	if cost := len(record.Value) + sendOverhead; !l.fits(t, cost) {
 		t.lagging, t.cursor, t.need = true, record.Offset, cost
 		return false
 	}
-	s := &Send{Service: t.service, Offset: record.Offset, Time: record.Time, Value: record.Value, lane: string(lane)}
+	s := &Send{Service: t.service, Offset: record.Offset, Time: record.Time, Value: bytes.Clone(record.Value), lane: string(lane)}
 	if pending := t.redo[s.Offset]; pending != nil {
 		s.Attempts, s.Crashes = int(pending.Attempts), int(pending.Crashes)
 		delete(t.redo, s.Offset)

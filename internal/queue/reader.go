@@ -133,17 +133,19 @@ func (r *Reader) expiredBefore() time.Time { return time.Now().Add(-r.Retention 
 func (r *Reader) readHead(ctx context.Context) error {
 	offset := r.ledger.head // only this loop moves it
 	for {
-		batch, err := r.Kafka.Fetch(ctx, r.Queue.Sends(), offset, fetchWait)
+		// Every service waits behind what is unread here, so it must outrun the writers of a backlog.
+		err := r.Kafka.Scan(ctx, r.Queue.Sends(), offset, fetchWait, kafka.MaxScanBytes, func(batch kafka.Batch) {
+			if batch.Next > offset {
+				offset = batch.Next
+				r.mu.Lock()
+				r.ledger.readHead(batch, r.staff)
+				r.dirty = true
+				r.mu.Unlock()
+				nudge(r.hungry)
+			}
+		})
 		if err != nil {
 			return fmt.Errorf("reading the sends of %s: %w", r.Queue, err)
-		}
-		if batch.Next > offset {
-			offset = batch.Next
-			r.mu.Lock()
-			r.ledger.readHead(batch, r.staff)
-			r.dirty = true
-			r.mu.Unlock()
-			nudge(r.hungry)
 		}
 	}
 }
@@ -161,14 +163,15 @@ func (r *Reader) readBehind(ctx context.Context) error {
 				return ctx.Err()
 			}
 		}
-		batch, err := r.Kafka.Fetch(ctx, r.Queue.Sends(), from, 0)
+		err := r.Kafka.Scan(ctx, r.Queue.Sends(), from, 0, kafka.FetchBytes, func(batch kafka.Batch) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.ledger.readBehind(from, batch, r.staff)
+			r.dirty = true
+		})
 		if err != nil {
 			return fmt.Errorf("reading the backlog of %s: %w", r.Queue, err)
 		}
-		r.mu.Lock()
-		r.ledger.readBehind(from, batch, r.staff)
-		r.dirty = true
-		r.mu.Unlock()
 	}
 }
 
