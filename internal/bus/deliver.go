@@ -158,6 +158,7 @@ func exchangeOf(service string, send *wirev1.Send) *nmr.Exchange {
 func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, failure *nmr.Failure) queue.Outcome {
 	if singledOut := noteFailure(&d.History, e.breaker.successes.Load(), e.breaker.doubts.Load()); !singledOut {
 		d.failed(e, messageID, failure)
+		d.reader.Widen(d.Send, e.Breaker.Failures)
 	}
 	outage := e.breaker.open.Load()
 	counted := !outage && countsAgainst(d.History, failure, e.Name)

@@ -17,9 +17,11 @@ type bounds struct {
 	// Up to hard, a service that holds nothing may still take one send, so that
 	// stuck services do not starve it.
 	hard int
+	// witnesses is for the sends that failing services hold beyond their share. It is within hard.
+	witnesses int
 }
 
-func defaultBounds() bounds { return bounds{shared: 32 << 20, hard: 96 << 20} }
+func defaultBounds() bounds { return bounds{shared: 32 << 20, hard: 96 << 20, witnesses: 36 << 20} }
 
 // A service may hold this fraction of what the others leave free. With a fixed
 // allowance a few stuck services would take everything.
@@ -31,7 +33,8 @@ type ledger struct {
 	// head is how far the queue has been read for the services that keep up.
 	head   int64
 	tracks map[string]*track
-	bytes  int
+	// bytes leaves out witnessBytes, which take nothing from any service's share.
+	bytes, witnessBytes int
 }
 
 func newLedger(saved *wirev1.Checkpoint, b bounds) *ledger {
@@ -75,7 +78,7 @@ func (l *ledger) readHead(batch kafka.Batch, added func(*track)) {
 func (l *ledger) hungry() (offset int64, ok bool) {
 	for _, t := range l.tracks {
 		// Waiting until half is free saves fetching a whole batch for every few sends.
-		if t.lagging && t.weight() <= l.allowance(t)/2 && l.fits(t, t.need) {
+		if t.lagging && (t.weight() <= l.allowance(t)/2 && l.fits(t, t.need) || l.takesWitness(t, t.need)) {
 			return t.cursor, true
 		}
 	}
@@ -116,27 +119,43 @@ func (l *ledger) readBehind(from int64, batch kafka.Batch, added func(*track)) {
 
 // admit copies a send into memory or, with no room for it, makes its track lag there.
 func (l *ledger) admit(t *track, record kafka.Record, lane []byte) bool {
-	if cost := len(record.Value) + sendOverhead; !l.fits(t, cost) {
+	cost := len(record.Value) + sendOverhead
+	witness := !l.fits(t, cost)
+	if witness && !l.takesWitness(t, cost) {
 		t.lagging, t.cursor, t.need = true, record.Offset, cost
 		return false
 	}
-	s := &Send{Service: t.service, Offset: record.Offset, Time: record.Time, Value: bytes.Clone(record.Value), lane: string(lane)}
+	s := &Send{Service: t.service, Offset: record.Offset, Time: record.Time, Value: bytes.Clone(record.Value), lane: string(lane), witness: witness}
 	if pending := t.redo[s.Offset]; pending != nil {
 		s.Attempts, s.Crashes = int(pending.Attempts), int(pending.Crashes)
 		delete(t.redo, s.Offset)
 	}
 	t.add(s)
-	l.bytes += s.cost()
+	l.charge(s, cost)
 	return true
 }
 
+func (l *ledger) charge(s *Send, cost int) {
+	if s.witness {
+		l.witnessBytes += cost
+	} else {
+		l.bytes += cost
+		s.track.bytes += cost
+	}
+}
+
+func (l *ledger) takesWitness(t *track, cost int) bool {
+	return len(t.open) < t.wanted && l.witnessBytes+cost <= l.bounds.witnesses && l.bytes+l.witnessBytes+cost <= l.bounds.hard
+}
+
 func (l *ledger) fits(t *track, cost int) bool {
-	return l.bytes == 0 || l.bytes+cost <= l.bounds.hard && (t.weight() == 0 || t.weight()+cost <= l.allowance(t))
+	held := l.bytes + l.witnessBytes
+	return held == 0 || held+cost <= l.bounds.hard && (t.weight() == 0 || t.weight()+cost <= l.allowance(t))
 }
 
 // failed notes that a send stays in memory, to be tried again.
 func (l *ledger) failed(t *track, s *Send) {
-	if t.excused == nil && s.cost() > l.allowance(t)/2 {
+	if t.excused == nil && !s.witness && s.cost() > l.allowance(t)/2 {
 		t.excused = s
 	}
 }
@@ -147,7 +166,8 @@ func (l *ledger) allowance(t *track) int {
 
 func (l *ledger) finish(t *track, s *Send) {
 	t.finish(s)
-	l.bytes -= s.cost()
+	l.charge(s, -s.cost())
+	t.wanted = 0
 	l.tidy(t)
 }
 

@@ -31,7 +31,7 @@ type world struct {
 
 const largestSend = 3000
 
-func smallBounds() bounds { return bounds{shared: 8000, hard: 9000} }
+func smallBounds() bounds { return bounds{shared: 8000, hard: 9000, witnesses: 7000} }
 
 func ignore(*track) {}
 
@@ -111,8 +111,8 @@ func (w *world) check(t *rapid.T) {
 			t.Fatalf("sends that are gone hold back trimming: %v", track.redo)
 		}
 	}
-	if held != w.ledger.bytes || held > smallBounds().hard {
-		t.Fatalf("%d bytes are in memory, and %d on the books", held, w.ledger.bytes)
+	if held != w.ledger.bytes+w.ledger.witnessBytes || held > smallBounds().hard {
+		t.Fatalf("%d bytes are in memory, and %d on the books", held, w.ledger.bytes+w.ledger.witnessBytes)
 	}
 	for offset := range floor(w.ledger.checkpoint()) {
 		if w.handled[offset] == 0 {
@@ -159,6 +159,7 @@ func TestNoSendIsLost(t *testing.T) {
 			"finish": w.settle(w.finish),
 			"hold":   w.settle(func(s *Send) { s.track.putBack(s); s.track.probing = true }),
 			"retry": w.settle(func(s *Send) {
+				s.track.wanted = 3
 				s.Attempts++
 				s.History.Failures++
 				w.attempts[s.Offset]++

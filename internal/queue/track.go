@@ -26,6 +26,8 @@ type Send struct {
 	track   *track
 	lane    string
 	running bool
+	// witness says that it is in memory only because its track wanted more sends.
+	witness bool
 	// leaveRoom, while it runs as a suspect, lets the next one in.
 	leaveRoom func()
 	// inherited says that it saw a crash in the queue from which it was forwarded.
@@ -65,6 +67,8 @@ type track struct {
 	open     map[int64]*Send
 	bytes    int
 	frontier int64
+	// wanted is how many sends it should hold, past its share if need be, until one is finished.
+	wanted int
 	// excused is a large send that has failed. It does not use up the track's
 	// allowance, or no other could get through to show whether it is poison.
 	excused *Send
@@ -87,7 +91,6 @@ func newTrack(service string) *track {
 
 func (t *track) add(s *Send) {
 	s.track, t.open[s.Offset] = t, s
-	t.bytes += s.cost()
 	if behind, busy := t.lanes[s.lane]; busy {
 		t.lanes[s.lane] = append(behind, s)
 		return
@@ -144,7 +147,6 @@ func (t *track) putBack(s *Send) {
 
 func (t *track) finish(s *Send) {
 	delete(t.open, s.Offset)
-	t.bytes -= s.cost()
 	if t.excused == s {
 		t.excused = nil
 	}

@@ -50,6 +50,15 @@ func (r *Reader) Begin(ctx context.Context, s *Send) error {
 	}
 }
 
+// Widen asks for n sends of the service in memory, even if they are so large that its share holds
+// fewer. Only when different sends are tried does an outage look unlike a poison message.
+func (r *Reader) Widen(s *Send, n int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s.track.wanted = n
+	nudge(r.hungry)
+}
+
 // staff starts a worker if the track has work for one. Each worker calls it
 // as it goes ahead, so their number follows the work. The caller holds r.mu.
 func (r *Reader) staff(t *track) {
