@@ -3,5 +3,5 @@ modules:
   - path: proto
 lint:
   use: [STANDARD]
-  # The services are called Bus and Admin.
+  # The services are called Bus, Admin and Plugins.
   except: [SERVICE_SUFFIX]

@@ -38,7 +38,7 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 	case role == secure.RoleNone:
 		return status.Error(codes.Unauthenticated, "the node does not know this token")
 	case role < needed:
-		return status.Error(codes.PermissionDenied, "this needs an admin token, and a client token was given")
+		return status.Errorf(codes.PermissionDenied, "this needs a token of the role %s, and a %s token was given", needed, role)
 	}
 	return nil
 }
@@ -50,6 +50,8 @@ func roleFor(service string) secure.Role {
 		return secure.RoleNone
 	case service == esbnodev1.Bus_ServiceDesc.ServiceName || isReflection(service):
 		return secure.RoleClient
+	case service == esbnodev1.Plugins_ServiceDesc.ServiceName:
+		return secure.RolePlugin
 	}
 	return secure.RoleAdmin
 }

@@ -66,16 +66,18 @@ func TestEveryMethodNeedsItsRole(t *testing.T) {
 		t.Fatalf("reflection lists only %v", methods)
 	}
 	for _, method := range append(methods, "/unknown.Service/Method", "/grpc.health.v1.Health/x/Check") {
-		stranger, client := codes.Unauthenticated, codes.PermissionDenied
+		stranger, client, plugin := codes.Unauthenticated, codes.PermissionDenied, codes.PermissionDenied
 		switch {
 		case strings.HasPrefix(method, "/grpc.health.v1.Health/") && strings.Count(method, "/") == 2:
-			stranger, client = codes.OK, codes.OK
+			stranger, client, plugin = codes.OK, codes.OK, codes.OK
 		case strings.HasPrefix(method, "/esbnode.v1.Bus/"), strings.HasPrefix(method, "/grpc.reflection."):
-			client = codes.OK
+			client, plugin = codes.OK, codes.OK
+		case strings.HasPrefix(method, "/esbnode.v1.Plugins/"):
+			plugin = codes.OK
 		}
 		for header, want := range map[string]codes.Code{
 			"": stranger, "Bearer": stranger, "Bearer wrong": stranger, "Basic " + adminToken: stranger,
-			"Bearer " + clientToken: client, "Bearer " + adminToken: codes.OK, "bearer " + adminToken: codes.OK,
+			"Bearer " + clientToken: client, "Bearer " + pluginToken: plugin, "Bearer " + adminToken: codes.OK, "bearer " + adminToken: codes.OK,
 		} {
 			ctx := t.Context()
 			if header != "" {
@@ -89,7 +91,7 @@ func TestEveryMethodNeedsItsRole(t *testing.T) {
 }
 
 func TestCheckExposure(t *testing.T) {
-	tokens, _ := secure.NewTokens([]string{adminToken}, nil)
+	tokens, _ := secure.NewTokens(map[secure.Role][]string{secure.RoleAdmin: {adminToken}})
 	for ip, exposed := range map[string]bool{"127.0.0.1": false, "::1": false, "0.0.0.0": true, "::": true, "192.0.2.1": true} {
 		address := &net.TCPAddr{IP: net.ParseIP(ip), Port: 9090}
 		if err := api.CheckExposure(address, secure.Tokens{}, false); (err != nil) != exposed {

@@ -20,7 +20,7 @@ import (
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 )
 
-const adminToken, clientToken = "for-admins", "for-clients"
+const adminToken, pluginToken, clientToken = "for-admins", "for-plugins", "for-clients"
 
 // listener is a server with TLS and tokens, and its clients.
 type listener struct {
@@ -60,12 +60,14 @@ func listen(t *testing.T, handler nmr.Handler) *listener {
 	must(err)
 	clientTLS, err := secure.ClientTLS(cert, "", "")
 	must(err)
-	tokens, err := secure.NewTokens([]string{adminToken}, []string{clientToken})
+	tokens, err := secure.NewTokens(map[secure.Role][]string{
+		secure.RoleAdmin: {adminToken}, secure.RolePlugin: {pluginToken}, secure.RoleClient: {clientToken},
+	})
 	must(err)
 	router := nmr.NewRouter("a", nmr.Limits{})
 	router.Activate(nmr.Endpoint{Service: "default/svc", Handler: handler})
 	l := &listener{Server: api.NewServer(api.Config{
-		Channel: nmr.NewChannel(router.Deliver, nmr.Limits{}), Admin: troubledAdmin{},
+		Channel: nmr.NewChannel(router.Deliver, nmr.Limits{}), Admin: troubledAdmin{}, Plugins: esbnodev1.UnimplementedPluginsServer{},
 		Tokens: tokens, TLS: serverTLS, Log: slog.New(slog.DiscardHandler),
 	})}
 	socket, err := net.Listen("tcp", "127.0.0.1:0")

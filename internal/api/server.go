@@ -1,4 +1,4 @@
-// Package api is a node's gRPC listener: the Bus and Admin services, health and reflection.
+// Package api is a node's gRPC listener: the Bus, Admin and Plugins services, health and reflection.
 package api
 
 import (
@@ -7,10 +7,12 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"runtime/debug"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
@@ -39,6 +41,7 @@ const (
 type Config struct {
 	Channel *nmr.Channel
 	Admin   esbnodev1.AdminServer
+	Plugins esbnodev1.PluginsServer
 	// Tokens guard every method but those of health. With none, all are open.
 	Tokens secure.Tokens
 	// TLS is nil for plain text.
@@ -57,11 +60,15 @@ type Server struct {
 
 	open  context.Context // ends when Shutdown begins
 	close context.CancelFunc
+	// running has a share for each RPC that Shutdown waits for.
+	running *semaphore.Weighted
+	stopped chan struct{}
 }
 
 // NewServer returns a server that is not listening yet.
 func NewServer(config Config) *Server {
 	s := &Server{health: health.NewServer(), tokens: config.Tokens, log: cmp.Or(config.Log, slog.Default())}
+	s.running, s.stopped = semaphore.NewWeighted(math.MaxInt64), make(chan struct{})
 	s.open, s.close = context.WithCancel(context.Background())
 	options := []grpc.ServerOption{
 		grpc.InTapHandle(s.admit),
@@ -79,9 +86,14 @@ func NewServer(config Config) *Server {
 	s.grpc = grpc.NewServer(options...)
 	esbnodev1.RegisterBusServer(s.grpc, &busService{channel: config.Channel})
 	esbnodev1.RegisterAdminServer(s.grpc, config.Admin)
+	esbnodev1.RegisterPluginsServer(s.grpc, config.Plugins)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	s.SetReady(false)
+	context.AfterFunc(s.open, func() {
+		s.grpc.GracefulStop()
+		close(s.stopped)
+	})
 	return s
 }
 
@@ -104,20 +116,33 @@ func (s *Server) SetReady(ready bool) {
 	}
 }
 
-// Shutdown refuses new RPCs and waits for the running ones. When ctx ends it cuts them off.
+// Shutdown refuses new RPCs and waits for the running ones, except those of
+// plugins, which the drain still needs. When ctx ends it cuts them all off.
 func (s *Server) Shutdown(ctx context.Context) {
 	s.health.Shutdown()
 	s.close()
-	stopped := make(chan struct{})
-	go func() {
-		s.grpc.GracefulStop()
-		close(stopped)
-	}()
+	if s.running.Acquire(ctx, math.MaxInt64) != nil {
+		s.grpc.Stop()
+		return
+	}
+	s.running.Release(math.MaxInt64)
+}
+
+// Close is for after Shutdown. It waits for the last responses to be written, until ctx ends.
+func (s *Server) Close(ctx context.Context) {
 	select {
-	case <-stopped:
+	case <-s.stopped:
 	case <-ctx.Done():
 		s.grpc.Stop()
 	}
+}
+
+// enter counts an RPC in, unless the server is shutting down.
+func (s *Server) enter() error {
+	if s.open.Err() != nil || !s.running.TryAcquire(1) {
+		return nmr.Errorf(nmr.CodeUnavailable, "the node is stopping")
+	}
+	return nil
 }
 
 // admit runs on an RPC's headers. An interceptor would run only once a stranger's whole request
@@ -142,11 +167,21 @@ func endless(method string) bool {
 
 func (s *Server) serveUnary(ctx context.Context, request any, rpc *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
 	defer s.finish(rpc.FullMethod, &err)
+	if err := s.enter(); err != nil {
+		return nil, err
+	}
+	defer s.running.Release(1)
 	return handle(ctx, request)
 }
 
 func (s *Server) serveStream(service any, stream grpc.ServerStream, rpc *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 	defer s.finish(rpc.FullMethod, &err)
+	if rpc.FullMethod != esbnodev1.Plugins_Connect_FullMethodName {
+		if err := s.enter(); err != nil {
+			return err
+		}
+		defer s.running.Release(1)
+	}
 	return handle(service, stream)
 }
 

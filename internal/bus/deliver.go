@@ -29,7 +29,7 @@ func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
 	case !d.cluster.Fresh():
 		return queue.Hold()
 	case d.Crashes >= queue.MaxCrashes:
-		return d.bury(ctx, nmr.Errorf(codeCrashed, "%d nodes in a row went down while they handled it", d.Crashes))
+		return d.bury(ctx, nmr.Errorf(nmr.CodeCrashed, "%d processes in a row went down while they handled it", d.Crashes))
 	case local == nil && !d.exists(view):
 		return d.buryIfUndeployed(ctx)
 	case view.Queues[queueNode].GetRemoving():
@@ -133,6 +133,9 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 		return queue.Hold()
 	}
 	e.meters().record(&e.meters().sends, failure, time.Since(began))
+	if failure != nil && failure.Code == nmr.CodeCrashed {
+		return queue.Crashed()
+	}
 	if answered(failure) {
 		d.succeeded(e, began)
 	}

@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,11 +15,14 @@ import (
 type Provider struct {
 	*assembly.Service
 	Handler nmr.Handler
+	// Health, if set, says why it cannot serve just now. Announce is to follow each change.
+	Health func() error
 }
 
 // endpoint is what the bus keeps about a local provider.
 type endpoint struct {
 	*assembly.Service
+	health  func() error
 	breaker breaker
 	calls   atomic.Int64
 	// meters are made at the first exchange, since most services of a large cluster are idle.
@@ -33,10 +35,16 @@ type hosted struct {
 	endpoints map[string]*endpoint
 }
 
+func (e *endpoint) healthy() bool { return e.health == nil || e.health() == nil }
+
+// get returns nil unless the node has an endpoint that can serve.
 func (h *hosted) get(service string) *endpoint {
 	h.mu.RLock()
 	defer h.mu.RUnlock()
-	return h.endpoints[service]
+	if e := h.endpoints[service]; e != nil && e.healthy() {
+		return e
+	}
+	return nil
 }
 
 // Hosting is a set of providers that came up together.
@@ -56,6 +64,7 @@ func (b *Bus) Host(providers []Provider) *Hosting {
 		routes[i] = nmr.Endpoint{Service: p.Name, Timeout: p.Timeout, Handler: p.Handler}
 		e := &endpoint{
 			Service: p.Service,
+			health:  p.Health,
 			breaker: breaker{Breaker: p.Breaker},
 			meters:  sync.OnceValue(func() *meters { return b.metrics.of(p.Name) }),
 		}
@@ -90,7 +99,22 @@ func (h *Hosting) Withdraw(spared func(service string) bool) (empty bool) {
 // Finish waits for the exchanges that withdrawn providers still have.
 func (h *Hosting) Finish(ctx context.Context) error { return h.activation.Deactivate(ctx) }
 
-func (b *Bus) announce() { b.cluster.SetServices(slices.Collect(maps.Keys(b.hosted.endpoints))) }
+// Announce tells the cluster which of the node's providers are healthy.
+func (b *Bus) Announce() {
+	b.hosted.mu.Lock()
+	defer b.hosted.mu.Unlock()
+	b.announce()
+}
+
+func (b *Bus) announce() {
+	var services []string
+	for service, e := range b.hosted.endpoints {
+		if e.healthy() {
+			services = append(services, service)
+		}
+	}
+	b.cluster.SetServices(services)
+}
 
 // callLocal hands a call to the node's own endpoint, or refuses it untouched.
 func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr.Message, error) {

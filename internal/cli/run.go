@@ -33,9 +33,9 @@ func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {
 
 // nodeFlags are those that run and dev share.
 type nodeFlags struct {
-	config                          node.Config
-	adminTokenFile, clientTokenFile string
-	log                             logFlags
+	config                                           node.Config
+	adminTokenFile, pluginTokenFile, clientTokenFile string
+	log                                              logFlags
 }
 
 func (f *nodeFlags) register(flags *pflag.FlagSet, logLevel string) {
@@ -44,10 +44,12 @@ func (f *nodeFlags) register(flags *pflag.FlagSet, logLevel string) {
 	flags.StringVar(&c.GRPCListen, "grpc-listen", c.GRPCListen, "the `address` for the gRPC API and the client commands")
 	flags.StringVar(&c.OpsListen, "ops-listen", c.OpsListen, "the `address` for /metrics, /healthz and /readyz")
 	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `file` of tokens that may do everything, one a line")
+	flags.StringVar(&f.pluginTokenFile, "plugin-token-file", "", "a `file` of tokens that may connect as plugins, and call and send, one a line")
 	flags.StringVar(&f.clientTokenFile, "client-token-file", "", "a `file` of tokens that may call and send, one a line")
 	flags.BoolVar(&c.Insecure, "insecure", false, "allow a gRPC listener beyond loopback without tokens")
 	flags.StringVar(&c.ConfigDir, "config-dir", "", "the `folder` that holds ${config:NAME} as NAMESPACE/NAME")
 	flags.StringVar(&c.SecretsDir, "secrets-dir", "", "the `folder` that holds ${secret:NAME} as NAMESPACE/NAME")
+	flags.StringVar(&c.PluginsDir, "plugins-dir", "", "a `folder` of executables to run as plugins")
 	flags.Var(size{&c.Limits.MessageBytes}, "max-message-size", "the largest body, with its attachments")
 	registerAssemblySize(flags, &c.MaxAssemblyBytes)
 	flags.Var(count{&c.Limits.NestedCalls, 1}, "max-nested-calls", "how many calls may wait on one another")
@@ -62,7 +64,9 @@ func (f *nodeFlags) load(stderr io.Writer) (c node.Config, err error) {
 	if c.Log, err = f.log.logger(stderr); err != nil {
 		return c, err
 	}
-	c.Tokens, err = secure.LoadTokens(f.adminTokenFile, f.clientTokenFile)
+	c.Tokens, err = secure.LoadTokens(map[secure.Role]string{
+		secure.RoleAdmin: f.adminTokenFile, secure.RolePlugin: f.pluginTokenFile, secure.RoleClient: f.clientTokenFile,
+	})
 	return c, err
 }
 

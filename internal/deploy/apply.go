@@ -55,7 +55,7 @@ func (d *Deployer) Apply(ctx context.Context, file string, source []byte, namesp
 		return nil, refusal(draft, err)
 	}
 	for _, draft := range drafts {
-		if _, err := d.ask(ctx, &wirev1.ControlRequest{Trial: draft.Revision}); err != nil {
+		if err := d.tryOut(ctx, draft); err != nil {
 			return nil, annotate(err, "nothing was changed")
 		}
 	}

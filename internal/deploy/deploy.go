@@ -81,7 +81,6 @@ func (d *Deployer) keepersOf(names []string) (keepers []*keeper) {
 		k := d.keepers[name]
 		if k == nil {
 			k = &keeper{Deployer: d, name: name, nudges: make(chan chan struct{}), done: make(chan struct{})}
-			k.status.Store(&wirev1.ControlResponse_Status{Assembly: name})
 			d.keepers[name] = k
 			d.working.Go(k.run)
 		}
@@ -114,10 +113,7 @@ func (d *Deployer) settle(ctx context.Context, keepers []*keeper) error {
 func (d *Deployer) Control(ctx context.Context, request *wirev1.ControlRequest) (*wirev1.ControlResponse, error) {
 	response := &wirev1.ControlResponse{}
 	if request.Trial != nil {
-		revision := d.Registry.Read(request.Trial)
-		if err := d.try(ctx, revision); err != nil {
-			response.Statuses = append(response.Statuses, &wirev1.ControlResponse_Status{Assembly: revision.FullName(), Problem: err.Error()})
-		}
+		response.Statuses = append(response.Statuses, d.try(ctx, d.Registry.Read(request.Trial)))
 	}
 	keepers := d.keepersOf(request.Report)
 	if request.Settled {
@@ -126,23 +122,28 @@ func (d *Deployer) Control(ctx context.Context, request *wirev1.ControlRequest) 
 		}
 	}
 	for _, k := range keepers {
-		response.Statuses = append(response.Statuses, k.status.Load())
+		response.Statuses = append(response.Statuses, k.status())
 	}
 	return response, nil
 }
 
 // try deploys and undeploys all that this node could come to run of a revision.
-func (d *Deployer) try(ctx context.Context, revision *registry.Revision) error {
+func (d *Deployer) try(ctx context.Context, revision *registry.Revision) *wirev1.ControlResponse_Status {
+	status := &wirev1.ControlResponse_Status{Assembly: revision.FullName()}
 	if revision.Assembly == nil {
-		return revision.Unreadable
+		status.Problem = revision.Unreadable.Error()
+		return status
 	}
 	ctx, cancel := context.WithTimeout(ctx, startWait)
 	defer cancel()
 	g, err := d.build(ctx, eligible(revision.Assembly, d.Self.Labels))
-	if err == nil {
-		g.dispose(ctx)
+	if err != nil {
+		status.Problem = err.Error()
+		return status
 	}
-	return err
+	status.Unhealthy = g.unhealthy()
+	g.dispose(ctx)
+	return status
 }
 
 // CloseInbounds stops following the registry, and returns once the inbounds

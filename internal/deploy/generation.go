@@ -42,7 +42,9 @@ func (d *Deployer) build(ctx context.Context, s share) (_ *generation, err error
 			g.dispose(ctx)
 		}
 	}()
-	base := components.Deployment{Node: d.Self.ID, Namespace: s.Namespace, Assembly: s.Name, Channel: d.Bus.Channel(), Log: g.log}
+	base := components.Deployment{
+		Node: d.Self.ID, Namespace: s.Namespace, Assembly: s.Name, Channel: d.Bus.Channel(), Log: g.log, HealthChanged: d.Bus.Announce,
+	}
 	for _, i := range s.services {
 		service, at := s.Services[i], base
 		at.Service, at.Log = service.Name, g.log.With("service", service.Name)
@@ -112,10 +114,24 @@ func (g *generation) start(ctx context.Context, b *bus.Bus) error {
 	}
 	providers := make([]bus.Provider, len(g.services))
 	for i, u := range g.serviceUnits {
-		providers[i] = bus.Provider{Service: &g.Services[g.services[i]], Handler: u.secrets.guard(u.Serve)}
+		providers[i] = bus.Provider{Service: &g.Services[g.services[i]], Handler: u.secrets.guard(u.Serve), Health: u.Health}
 	}
 	g.hosting = b.Host(providers)
 	return nil
+}
+
+// unhealthy says why each unit that cannot work just now cannot, by the unit's name.
+func (g *generation) unhealthy() map[string]string {
+	problems := map[string]string{}
+	for _, u := range slices.Concat(g.serviceUnits, g.inboundUnits) {
+		if u.Health == nil {
+			continue
+		}
+		if err := u.Health(); err != nil {
+			problems[u.name] = nmr.AsFailure(u.secrets.redact(err)).Message
+		}
+	}
+	return problems
 }
 
 // closeInbounds returns once the inbounds have finished the exchanges that they began.

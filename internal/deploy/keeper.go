@@ -31,9 +31,9 @@ type keeper struct {
 	*Deployer
 	name string
 	// nudges ask for a step, and are closed after it.
-	nudges chan chan struct{}
-	done   chan struct{}
-	status atomic.Pointer[wirev1.ControlResponse_Status]
+	nudges   chan chan struct{}
+	done     chan struct{}
+	standing atomic.Pointer[standing]
 
 	current *generation
 	// closed says that a deletion has stopped current's inbounds.
@@ -45,6 +45,24 @@ type keeper struct {
 	failed  share
 	problem string
 	retryAt time.Time
+	placer  placer
+}
+
+// standing is what others may read of a keeper.
+type standing struct {
+	revision int64
+	problem  string
+	running  *generation
+}
+
+func (k *keeper) status() *wirev1.ControlResponse_Status {
+	status := &wirev1.ControlResponse_Status{Assembly: k.name}
+	if s := k.standing.Load(); s != nil {
+		if status.Revision, status.Problem = s.revision, s.problem; s.running != nil {
+			status.Unhealthy = s.running.unhealthy()
+		}
+	}
+	return status
 }
 
 func (k *keeper) run() {
@@ -53,7 +71,7 @@ func (k *keeper) run() {
 	for {
 		changed, view := k.Bus.Cluster().Changed(), k.Registry.View()
 		k.step(view, k.Bus.Cluster().Table())
-		k.status.Store(&wirev1.ControlResponse_Status{Assembly: k.name, Revision: k.revision, Problem: k.problem})
+		k.standing.Store(&standing{k.revision, k.problem, k.current})
 		if nudge != nil {
 			close(nudge)
 			nudge = nil
@@ -62,7 +80,7 @@ func (k *keeper) run() {
 			return
 		}
 		var later <-chan time.Time
-		if k.problem != "" || len(k.replaced) > 0 {
+		if k.problem != "" || len(k.replaced) > 0 || k.placer.waiting() {
 			later = time.After(tick)
 		}
 		select {
@@ -94,6 +112,7 @@ func (k *keeper) settle(ctx context.Context) error {
 }
 
 func (k *keeper) step(view *registry.View, table *routing.Table) {
+	k.placer.observe(k.Self, table, time.Now())
 	switch revision := view.Assemblies[k.name]; {
 	case revision == nil:
 		k.replace(nil)
@@ -104,13 +123,13 @@ func (k *keeper) step(view *registry.View, table *routing.Table) {
 			k.closed = true
 		}
 		k.revision, k.problem = revision.Number, ""
-	case k.converge(revision, view.LastGood(k.name), candidates(table, k.Self)):
+	case k.converge(revision, view.LastGood(k.name)):
 		k.revision, k.problem = revision.Number, ""
 	}
 	k.replaced = slices.DeleteFunc(k.replaced, func(g *generation) bool {
 		empty := g.hosting.Withdraw(func(name string) bool {
 			if service, deployed := view.Services[name]; deployed {
-				return takenOver(service.Service, k.Self, table)
+				return k.placer.takenOver(service.Service)
 			}
 			return !view.MayReturn(name) && (k.current == nil || time.Since(g.replacedAt) >= linger)
 		})
@@ -122,10 +141,10 @@ func (k *keeper) step(view *registry.View, table *routing.Table) {
 }
 
 // converge reports whether the node's share of the revision runs. If it cannot, what ran before goes on.
-func (k *keeper) converge(revision, lastGood *registry.Revision, members []routing.Member) bool {
+func (k *keeper) converge(revision, lastGood *registry.Revision) bool {
 	var wanted share
 	if revision.Assembly != nil {
-		wanted = shareOf(revision.Assembly, k.Self, members)
+		wanted = k.placer.shareOf(revision.Assembly)
 	}
 	if k.current != nil && !k.closed && k.current.same(wanted) {
 		return true
@@ -145,7 +164,7 @@ func (k *keeper) converge(revision, lastGood *registry.Revision, members []routi
 	k.failed, k.problem, k.retryAt = wanted, err.Error(), time.Now().Add(retryWait)
 
 	if k.current == nil && lastGood != nil && lastGood.Assembly != nil {
-		_ = k.launch(shareOf(lastGood.Assembly, k.Self, members))
+		_ = k.launch(k.placer.shareOf(lastGood.Assembly))
 	}
 	// The inbounds alone can still reach the peers' services, and store sends.
 	if k.current == nil && len(wanted.inbounds) > 0 {

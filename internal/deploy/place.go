@@ -1,85 +1,89 @@
 package deploy
 
 import (
-	"bytes"
 	"slices"
+	"time"
 
 	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/pkg/nmr"
 	"github.com/esbnode/esbnode/pkg/routing"
 )
 
-// share is the part of an assembly that one node runs.
-type share struct {
-	*assembly.Assembly
-	// services and inbounds are indexes into the assembly's.
-	services, inbounds []int
+// standInWait is how long a replica may be missing from a live node before the next node stands in.
+const standInWait = 3 * time.Second
+
+// placer chooses a node's services. Every node ranks the candidates alike, so
+// they agree without a word, and a change of members moves few services.
+type placer struct {
+	self routing.Member
+	// candidates are the live members. A node always counts itself, so that
+	// its local calls go on while its peers take it for failed.
+	candidates []routing.Member
+	table      *routing.Table
+	now        time.Time
+	// missing says since when each awaited endpoint has been so, and earlier what the last round found.
+	missing, earlier map[nmr.Address]time.Time
 }
 
-// same compares sources rather than revisions, so that a rollback leaves alone what still runs.
-func (s share) same(other share) bool {
-	return s.Assembly != nil && other.Assembly != nil && slices.Equal(s.services, other.services) &&
-		(s.Assembly == other.Assembly || bytes.Equal(s.Source, other.Source))
+// observe begins a round of decisions.
+func (p *placer) observe(self routing.Member, table *routing.Table, now time.Time) {
+	peers := slices.DeleteFunc(live(table), func(m routing.Member) bool { return m.ID == self.ID })
+	*p = placer{
+		self: self, candidates: append(peers, self), table: table, now: now,
+		missing: map[nmr.Address]time.Time{}, earlier: p.missing,
+	}
 }
 
-// eligible returns all of the assembly that a node with these labels could come to run.
-func eligible(a *assembly.Assembly, labels map[string]string) share {
-	s := share{Assembly: a}
-	for i, service := range a.Services {
-		if service.Placement.Matches(labels) {
-			s.services = append(s.services, i)
+// waiting reports whether time alone could change a decision.
+func (p *placer) waiting() bool {
+	for _, since := range p.missing {
+		if p.now.Sub(since) < standInWait {
+			return true
 		}
 	}
-	for i, inbound := range a.Inbounds {
-		if inbound.Placement.Matches(labels) {
-			s.inbounds = append(s.inbounds, i)
-		}
-	}
-	return s
+	return false
 }
 
-// shareOf returns what the node is to run among these candidates, itself included.
-func shareOf(a *assembly.Assembly, node routing.Member, candidates []routing.Member) share {
-	s := eligible(a, node.Labels)
+func (p *placer) shareOf(a *assembly.Assembly) share {
+	s := eligible(a, p.self.Labels)
 	s.services = slices.DeleteFunc(s.services, func(i int) bool {
 		service := &a.Services[i]
-		return service.Placement.Replicas > 0 && !slices.Contains(hostsOf(service, candidates), node.ID)
+		return service.Placement.Replicas > 0 && !slices.Contains(p.hostsOf(service), p.self.ID)
 	})
 	return s
 }
 
-// hostsOf returns the candidates that are to host the service. Every node
-// comes to the same answer, and a change of members moves few services.
-func hostsOf(service *assembly.Service, candidates []routing.Member) []string {
-	hosts := matching(service.Placement, candidates)
-	if replicas := service.Placement.Replicas; replicas > 0 && replicas < len(hosts) {
-		return routing.Rank(service.Name, hosts)[:replicas]
+// hostsOf passes over the peers that should have provided the service by now.
+func (p *placer) hostsOf(service *assembly.Service) []string {
+	nodes := matching(service.Placement, p.candidates)
+	if service.Placement.Replicas == 0 {
+		return nodes
+	}
+	var hosts []string
+	for _, node := range routing.Rank(service.Name, nodes) {
+		if len(hosts) < service.Placement.Replicas && !p.givenUpOn(nmr.Address{Name: service.Name, Node: node}) {
+			hosts = append(hosts, node)
+		}
 	}
 	return hosts
 }
 
-func matching(placement assembly.Placement, members []routing.Member) (nodes []string) {
-	for _, member := range members {
-		if placement.Matches(member.Labels) {
-			nodes = append(nodes, member.ID)
-		}
+func (p *placer) givenUpOn(endpoint nmr.Address) bool {
+	if endpoint.Node == p.self.ID || slices.Contains(p.table.Providers(endpoint.Name), endpoint.Node) {
+		return false
 	}
-	return nodes
-}
-
-func live(table *routing.Table) []routing.Member {
-	return slices.DeleteFunc(slices.Clone(table.Members()), func(m routing.Member) bool { return m.State != routing.Live })
-}
-
-// candidates returns the live members. A node always counts itself, so that
-// its local calls go on while its peers take it for failed.
-func candidates(table *routing.Table, self routing.Member) []routing.Member {
-	return append(slices.DeleteFunc(live(table), func(m routing.Member) bool { return m.ID == self.ID }), self)
+	since, known := p.earlier[endpoint]
+	if !known {
+		since = p.now
+	}
+	p.missing[endpoint] = since
+	return p.now.Sub(since) >= standInWait
 }
 
 // takenOver reports whether a service that the node has given up needs it no
-// longer: a new host provides it, or it has none.
-func takenOver(service *assembly.Service, self routing.Member, table *routing.Table) bool {
-	hosts := hostsOf(service, candidates(table, self))
-	return len(hosts) == 0 || !slices.Contains(hosts, self.ID) &&
-		slices.ContainsFunc(table.Providers(service.Name), func(node string) bool { return slices.Contains(hosts, node) })
+// longer: a new host provides it, or no node may host it.
+func (p *placer) takenOver(service *assembly.Service) bool {
+	hosts := p.hostsOf(service)
+	return len(matching(service.Placement, p.candidates)) == 0 || !slices.Contains(hosts, p.self.ID) &&
+		slices.ContainsFunc(p.table.Providers(service.Name), func(node string) bool { return slices.Contains(hosts, node) })
 }

@@ -3,16 +3,15 @@ package deploy
 import (
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/esbnode/esbnode/internal/assembly"
 	"github.com/esbnode/esbnode/internal/registry"
-	"github.com/esbnode/esbnode/pkg/nmr"
 	"github.com/esbnode/esbnode/pkg/routing"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
@@ -20,46 +19,6 @@ import (
 
 // reportWait is how long a list waits for the nodes' reports.
 const reportWait = 5 * time.Second
-
-func (d *Deployer) live() []routing.Member { return live(d.Bus.Cluster().Table()) }
-
-// ask puts a request to every live node, and fails if one of them names a problem.
-// It returns how far the furthest had read the broadcast topic.
-func (d *Deployer) ask(ctx context.Context, request *wirev1.ControlRequest) (offset int64, err error) {
-	answers, err := d.Bus.AskAll(ctx, d.live(), request)
-	nodes := map[string][]string{}
-	for _, node := range slices.Sorted(maps.Keys(answers)) {
-		offset = max(offset, answers[node].BroadcastOffset)
-		for _, status := range answers[node].Statuses {
-			if status.Problem != "" {
-				problem := status.Assembly + "\x00" + status.Problem
-				nodes[problem] = append(nodes[problem], node)
-			}
-		}
-	}
-	var lines []string
-	for _, key := range slices.Sorted(maps.Keys(nodes)) {
-		name, problem, _ := strings.Cut(key, "\x00")
-		lines = append(lines, fmt.Sprintf("assembly %s cannot start on node %s: %s", name, strings.Join(nodes[key], ", "), problem))
-	}
-	switch {
-	case len(lines) > 0:
-		return 0, nmr.Faultf(codeCannotStart, "%s", strings.Join(lines, "\n"))
-	case err != nil:
-		return 0, nmr.Errorf(nmr.CodeUnavailable, "%v", err)
-	}
-	return offset, nil
-}
-
-// await returns once every live node runs its share of the assemblies. The
-// second round tells each of the routes that the first one announced.
-func (d *Deployer) await(ctx context.Context, names []string) error {
-	offset, err := d.ask(ctx, &wirev1.ControlRequest{Report: names, Settled: true})
-	if err == nil {
-		_, err = d.ask(ctx, &wirev1.ControlRequest{Report: names, Settled: true, BroadcastOffset: offset})
-	}
-	return err
-}
 
 // Assemblies says how the assemblies of a namespace, or of all, stand on the live nodes.
 func (d *Deployer) Assemblies(ctx context.Context, namespace string) []*esbnodev1.Assembly {
@@ -101,6 +60,10 @@ func describe(view *registry.View, name string, members []routing.Member, status
 			a.Problems, failed = append(a.Problems, fmt.Sprintf("node %s: %s", member.ID, status.Problem)), true
 		case status.Revision < revision.Number:
 			a.Problems = append(a.Problems, fmt.Sprintf("node %s is starting it", member.ID))
+		default:
+			for _, unit := range slices.Sorted(maps.Keys(status.Unhealthy)) {
+				a.Problems = append(a.Problems, fmt.Sprintf("node %s: %s: %s", member.ID, unit, status.Unhealthy[unit]))
+			}
 		}
 	}
 	if view.LastGood(name) != nil && !revision.Deleting {
@@ -124,18 +87,33 @@ func describe(view *registry.View, name string, members []routing.Member, status
 
 // unplaced names the units whose placement none of the members matches.
 func unplaced(a *assembly.Assembly, members []routing.Member) (problems []assembly.Problem) {
-	check := func(name string, placement assembly.Placement, at assembly.Position) {
-		if len(matching(placement, members)) == 0 {
-			problems = append(problems, assembly.Problem{At: at, Message: name + " waits for a live node that matches its placement"})
+	for name, unit := range unitsOf(a) {
+		if len(matching(unit.Placement, members)) == 0 {
+			problems = append(problems, assembly.Problem{At: unit.At, Message: name + " waits for a live node that matches its placement"})
 		}
 	}
-	for _, service := range a.Services {
-		check("service "+service.Name, service.Placement, service.At)
-	}
-	for i, inbound := range a.Inbounds {
-		check(inboundName(a, i), inbound.Placement, inbound.At)
-	}
 	return problems
+}
+
+type placed struct {
+	assembly.Placement
+	At assembly.Position
+}
+
+// unitsOf yields an assembly's services and inbounds, under the names that messages give them.
+func unitsOf(a *assembly.Assembly) iter.Seq2[string, placed] {
+	return func(yield func(string, placed) bool) {
+		for _, service := range a.Services {
+			if !yield("service "+service.Name, placed{service.Placement, service.At}) {
+				return
+			}
+		}
+		for i, inbound := range a.Inbounds {
+			if !yield(inboundName(a, i), placed{inbound.Placement, inbound.At}) {
+				return
+			}
+		}
+	}
 }
 
 func inboundName(a *assembly.Assembly, i int) string {

@@ -27,7 +27,7 @@ type Config struct {
 	Tokens   secure.Tokens
 	Insecure bool
 
-	ConfigDir, SecretsDir string
+	ConfigDir, SecretsDir, PluginsDir string
 
 	Limits           nmr.Limits
 	MaxAssemblyBytes int

@@ -22,6 +22,7 @@ import (
 	"github.com/esbnode/esbnode/internal/cluster"
 	"github.com/esbnode/esbnode/internal/components/builtin"
 	httpbinding "github.com/esbnode/esbnode/internal/components/http"
+	"github.com/esbnode/esbnode/internal/components/plugin"
 	"github.com/esbnode/esbnode/internal/deploy"
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/registry"
@@ -44,6 +45,8 @@ type Node struct {
 	stopped chan struct{}
 
 	listeners
+	builtins builtin.Set
+	plugins  *plugin.Folder
 	kafka    *kafka.Client
 	bus      *bus.Bus
 	deployer *deploy.Deployer
@@ -78,9 +81,17 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if n.kafka, err = n.dialKafka(ctx); err != nil {
 		return err
 	}
-	web := httpbinding.New()
-	if err := n.assemble(ctx, web); err != nil {
+	n.builtins = builtin.Set{
+		HTTP:    httpbinding.New(),
+		Plugins: plugin.NewHost(plugin.Config{Node: n.cfg.ID, Limits: n.cfg.Limits, Metrics: n.metrics, Log: n.log}),
+	}
+	if err := n.assemble(ctx); err != nil {
 		return err
+	}
+	if n.cfg.PluginsDir != "" {
+		if n.plugins, err = n.builtins.Plugins.Supervise(ctx, n.cfg.PluginsDir); err != nil {
+			return err
+		}
 	}
 	if err := n.bus.Join(ctx, n.deployer.Control); err != nil {
 		return err
@@ -91,17 +102,17 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.bus.ReadQueues()
 	n.api = api.NewServer(api.Config{
-		Channel: n.bus.Channel(), Admin: n.admin, Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS,
+		Channel: n.bus.Channel(), Admin: n.admin, Plugins: n.builtins.Plugins, Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS,
 		MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
 	})
 	go func() { n.fail(n.api.Serve(n.grpc)) }()
-	n.serveHTTP(&n.web, web, n.cfg.HTTPTLS)
+	n.serveHTTP(&n.web, n.builtins.HTTP, n.cfg.HTTPTLS)
 	return nil
 }
 
-func (n *Node) assemble(ctx context.Context, web *httpbinding.Binding) error {
+func (n *Node) assemble(ctx context.Context) error {
 	cfg := n.cfg
-	hosted := slices.Concat(builtin.For(web), cfg.Components)
+	hosted := slices.Concat(n.builtins.Components(), cfg.Components)
 	loader, err := assembly.NewLoader(cfg.MaxAssemblyBytes, hosted...)
 	if err != nil {
 		return err
@@ -212,6 +223,13 @@ func (n *Node) close(ctx context.Context) {
 	if n.bus != nil {
 		n.deployer.Close(ctx)
 		n.bus.Close(ctx)
+		n.builtins.Plugins.Close()
+	}
+	if n.plugins != nil {
+		n.plugins.Close(ctx)
+	}
+	if n.api != nil {
+		n.api.Close(ctx)
 	}
 	if n.kafka != nil {
 		n.kafka.Close()

@@ -10,8 +10,8 @@ const holdPoll = 100 * time.Millisecond
 
 // Outcome is what became of one try at a send. The zero value is Hold.
 type Outcome struct {
-	finished, retry, counted bool
-	after                    time.Duration
+	finished, retry, counted, crashed bool
+	after                             time.Duration
 }
 
 // Finished says that the send was handled, passed on or dead-lettered.
@@ -25,6 +25,9 @@ func Hold() Outcome { return Outcome{} }
 func Retry(after time.Duration, counted bool) Outcome {
 	return Outcome{retry: true, after: after, counted: counted}
 }
+
+// Crashed says that another process went down with the send in its hands. That adds to its Crashes.
+func Crashed() Outcome { return Outcome{retry: true, crashed: true} }
 
 // Begin notes that the send is about to be in a component's hands. After a crash
 // it first makes that durable, or a send that kills its node at once would
@@ -91,7 +94,9 @@ func (r *Reader) settle(t *track, s *Send, outcome Outcome) {
 	if s.running {
 		r.Suspects.leave(s)
 		s.running, r.dirty = false, true
-		if outcome != Hold() {
+		if outcome.crashed {
+			s.Crashes++
+		} else if outcome != Hold() {
 			s.Crashes = 0
 		}
 	}

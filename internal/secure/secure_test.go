@@ -27,6 +27,10 @@ func wantError(t *testing.T, err error, text string) {
 	}
 }
 
+func loadTokens(admin, client string) (secure.Tokens, error) {
+	return secure.LoadTokens(map[secure.Role]string{secure.RoleAdmin: admin, secure.RoleClient: client})
+}
+
 func TestTokenFilesAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"plain":            "a1\nb=\n",
@@ -55,14 +59,14 @@ func TestBadTokenFilesAreRefusedWithoutShowingAToken(t *testing.T) {
 			t.Errorf("the error shows a token: %v", err)
 		}
 	}
-	_, err := secure.LoadTokens("", filepath.Join(t.TempDir(), "absent"))
+	_, err := loadTokens("", filepath.Join(t.TempDir(), "absent"))
 	wantError(t, err, "cannot read the token file")
-	_, err = secure.LoadTokens(file(t, "same"), file(t, "other\nsame"))
-	wantError(t, err, "also an admin token")
+	_, err = loadTokens(file(t, "same"), file(t, "other\nsame"))
+	wantError(t, err, "also among the admin tokens")
 }
 
 func TestRoles(t *testing.T) {
-	tokens, err := secure.LoadTokens(file(t, "root\nroot2"), file(t, "app\napp2"))
+	tokens, err := loadTokens(file(t, "root\nroot2"), file(t, "app\napp2"))
 	if err != nil || tokens.Empty() {
 		t.Fatal(tokens, err)
 	}
@@ -74,7 +78,7 @@ func TestRoles(t *testing.T) {
 			t.Errorf("%q has role %d, want %d", token, got, want)
 		}
 	}
-	if none, err := secure.LoadTokens("", ""); err != nil || !none.Empty() || none.Role("") != secure.RoleNone {
+	if none, err := loadTokens("", ""); err != nil || !none.Empty() || none.Role("") != secure.RoleNone {
 		t.Errorf("without files: %v, %v", none, err)
 	}
 }

@@ -4,9 +4,7 @@ package secure
 import (
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -18,6 +16,8 @@ const (
 	RoleNone Role = iota
 	// RoleClient may call and send.
 	RoleClient
+	// RolePlugin may also connect as a plugin, and so gets the settings of the units that name it.
+	RolePlugin
 	// RoleAdmin may also manage the cluster.
 	RoleAdmin
 )
@@ -31,35 +31,34 @@ type grant struct {
 	role   Role
 }
 
+func (r Role) String() string { return [...]string{"no", "client", "plugin", "admin"}[r] }
+
 // NewTokens gives each token its role.
-func NewTokens(admin, client []string) (Tokens, error) {
+func NewTokens(byRole map[Role][]string) (Tokens, error) {
 	var t Tokens
-	for _, token := range admin {
-		t.grants = append(t.grants, grant{sha256.Sum256([]byte(token)), RoleAdmin})
-	}
-	for _, token := range client {
-		if slices.Contains(admin, token) {
-			return Tokens{}, errors.New("a client token is also an admin token: give each role its own")
+	for role := RoleAdmin; role > RoleNone; role-- {
+		for _, token := range byRole[role] {
+			if other := t.Role(token); other > role {
+				return Tokens{}, fmt.Errorf("a %s token is also among the %s tokens: give each role its own", role, other)
+			}
+			t.grants = append(t.grants, grant{sha256.Sum256([]byte(token)), role})
 		}
-		t.grants = append(t.grants, grant{sha256.Sum256([]byte(token)), RoleClient})
 	}
 	return t, nil
 }
 
 // LoadTokens reads each role's file with [ReadTokens]. An empty path gives that role no tokens.
-func LoadTokens(adminFile, clientFile string) (_ Tokens, err error) {
-	var admin, client []string
-	if adminFile != "" {
-		if admin, err = ReadTokens(adminFile); err != nil {
+func LoadTokens(files map[Role]string) (_ Tokens, err error) {
+	byRole := map[Role][]string{}
+	for role, file := range files {
+		if file == "" {
+			continue
+		}
+		if byRole[role], err = ReadTokens(file); err != nil {
 			return Tokens{}, err
 		}
 	}
-	if clientFile != "" {
-		if client, err = ReadTokens(clientFile); err != nil {
-			return Tokens{}, err
-		}
-	}
-	return NewTokens(admin, client)
+	return NewTokens(byRole)
 }
 
 // ReadTokens reads one token a line, skipping blank lines and those that start with #.

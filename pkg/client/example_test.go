@@ -49,7 +49,7 @@ func startNode() (address string, stop func()) {
 			}
 			return &nmr.Message{Body: []byte("12 left")}, nil
 		})})
-	tokens, err := secure.NewTokens(nil, []string{"s3cret"})
+	tokens, err := secure.NewTokens(map[secure.Role][]string{secure.RoleClient: {"s3cret"}})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -59,6 +59,8 @@ type Deployment struct {
 	// Channel reaches every service of the cluster.
 	Channel *nmr.Channel
 	Log     *slog.Logger
+	// HealthChanged is to be called after the unit's Health has changed.
+	HealthChanged func()
 }
 
 // Target is what an assembly says about the exchanges of an inbound.
@@ -74,6 +76,9 @@ type Target struct {
 type Unit struct {
 	// Serve is a service's provider. It works from deploy to undeploy.
 	Serve nmr.Handler
+	// Health, if set, says why the unit cannot work just now. Meanwhile the node
+	// offers no endpoint of it. It is called for each exchange, and must not block.
+	Health func() error
 
 	Start    func(ctx context.Context) error
 	Stop     func(ctx context.Context) error

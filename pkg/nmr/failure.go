@@ -45,6 +45,9 @@ const (
 	CodeIllegalMove = "illegal-move"
 	// CodeInternal is any other error.
 	CodeInternal = "internal"
+	// CodeCrashed says that the process which had a send went down. That is counted
+	// apart from the send's attempts, since another message may have been the cause.
+	CodeCrashed = "crashed"
 )
 
 // A failure's code, message and detail are cut to this, so that it always fits a record.

@@ -4,13 +4,22 @@ package builtin
 import (
 	"github.com/esbnode/esbnode/internal/components/flow"
 	httpbinding "github.com/esbnode/esbnode/internal/components/http"
+	"github.com/esbnode/esbnode/internal/components/plugin"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
-// For returns the components of a node that serves its HTTP inbounds with web.
-func For(web *httpbinding.Binding) []components.Component {
-	return []components.Component{web.Component(), flow.Component()}
+// Set has those of a node's components that its listeners lead to.
+type Set struct {
+	HTTP    *httpbinding.Binding
+	Plugins *plugin.Host
+}
+
+// Components returns the set's, and those that need nothing of the node.
+func (s Set) Components() []components.Component {
+	return []components.Component{s.HTTP.Component(), flow.Component(), s.Plugins.Component()}
 }
 
 // All returns components that no listener serves, for checking and describing assemblies.
-func All() []components.Component { return For(httpbinding.New()) }
+func All() []components.Component {
+	return Set{HTTP: httpbinding.New(), Plugins: plugin.NewHost(plugin.Config{})}.Components()
+}

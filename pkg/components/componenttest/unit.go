@@ -29,6 +29,7 @@ type unit struct {
 func (r *rig) deploy(d components.Deployment, peer nmr.Handler) *unit {
 	u := &unit{rig: r, originated: make(chan nmr.Exchange, 4*concurrency), deployed: true}
 	d.Node, d.Namespace, d.Assembly, d.Log = nodeName, namespace, "test", slog.New(slog.DiscardHandler)
+	d.HealthChanged = func() {}
 	d.Channel = nmr.NewChannel(func(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
 		select {
 		case u.originated <- nmr.Exchange{Pattern: x.Pattern, To: x.To, In: x.In}:

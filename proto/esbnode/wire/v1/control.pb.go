@@ -171,7 +171,9 @@ type ControlResponse_Status struct {
 	// The revision that runs, or 0.
 	Revision int64 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	// Why the latest one does not.
-	Problem       string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	Problem string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
+	// Why each unit that is deployed cannot serve just now, by the unit's name.
+	Unhealthy     map[string]string `protobuf:"bytes,4,rep,name=unhealthy,proto3" json:"unhealthy,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,13 @@ func (x *ControlResponse_Status) GetProblem() string {
 	return ""
 }
 
+func (x *ControlResponse_Status) GetUnhealthy() map[string]string {
+	if x != nil {
+		return x.Unhealthy
+	}
+	return nil
+}
+
 var File_esbnode_wire_v1_control_proto protoreflect.FileDescriptor
 
 const file_esbnode_wire_v1_control_proto_rawDesc = "" +
@@ -239,14 +248,18 @@ const file_esbnode_wire_v1_control_proto_rawDesc = "" +
 	"\x06report\x18\x04 \x03(\tR\x06report\x12\x18\n" +
 	"\asettled\x18\x05 \x01(\bR\asettled\x12\x1f\n" +
 	"\vflush_queue\x18\x06 \x01(\tR\n" +
-	"flushQueue\"\xdd\x01\n" +
+	"flushQueue\"\xf2\x02\n" +
 	"\x0fControlResponse\x12C\n" +
 	"\bstatuses\x18\x01 \x03(\v2'.esbnode.wire.v1.ControlResponse.StatusR\bstatuses\x12)\n" +
-	"\x10broadcast_offset\x18\x02 \x01(\x03R\x0fbroadcastOffset\x1aZ\n" +
+	"\x10broadcast_offset\x18\x02 \x01(\x03R\x0fbroadcastOffset\x1a\xee\x01\n" +
 	"\x06Status\x12\x1a\n" +
 	"\bassembly\x18\x01 \x01(\tR\bassembly\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x03R\brevision\x12\x18\n" +
-	"\aproblem\x18\x03 \x01(\tR\aproblemB?Z=github.com/esbnode/esbnode/proto/esbnode/wire/v1;wirev1b\x06proto3"
+	"\aproblem\x18\x03 \x01(\tR\aproblem\x12T\n" +
+	"\tunhealthy\x18\x04 \x03(\v26.esbnode.wire.v1.ControlResponse.Status.UnhealthyEntryR\tunhealthy\x1a<\n" +
+	"\x0eUnhealthyEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B?Z=github.com/esbnode/esbnode/proto/esbnode/wire/v1;wirev1b\x06proto3"
 
 var (
 	file_esbnode_wire_v1_control_proto_rawDescOnce sync.Once
@@ -260,21 +273,23 @@ func file_esbnode_wire_v1_control_proto_rawDescGZIP() []byte {
 	return file_esbnode_wire_v1_control_proto_rawDescData
 }
 
-var file_esbnode_wire_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_esbnode_wire_v1_control_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_esbnode_wire_v1_control_proto_goTypes = []any{
 	(*ControlRequest)(nil),         // 0: esbnode.wire.v1.ControlRequest
 	(*ControlResponse)(nil),        // 1: esbnode.wire.v1.ControlResponse
 	(*ControlResponse_Status)(nil), // 2: esbnode.wire.v1.ControlResponse.Status
-	(*Revision)(nil),               // 3: esbnode.wire.v1.Revision
+	nil,                            // 3: esbnode.wire.v1.ControlResponse.Status.UnhealthyEntry
+	(*Revision)(nil),               // 4: esbnode.wire.v1.Revision
 }
 var file_esbnode_wire_v1_control_proto_depIdxs = []int32{
-	3, // 0: esbnode.wire.v1.ControlRequest.trial:type_name -> esbnode.wire.v1.Revision
+	4, // 0: esbnode.wire.v1.ControlRequest.trial:type_name -> esbnode.wire.v1.Revision
 	2, // 1: esbnode.wire.v1.ControlResponse.statuses:type_name -> esbnode.wire.v1.ControlResponse.Status
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 2: esbnode.wire.v1.ControlResponse.Status.unhealthy:type_name -> esbnode.wire.v1.ControlResponse.Status.UnhealthyEntry
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_esbnode_wire_v1_control_proto_init() }
@@ -289,7 +304,7 @@ func file_esbnode_wire_v1_control_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_esbnode_wire_v1_control_proto_rawDesc), len(file_esbnode_wire_v1_control_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

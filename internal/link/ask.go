@@ -1,0 +1,177 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"github.com/esbnode/esbnode/internal/wire"
+	"github.com/esbnode/esbnode/pkg/nmr"
+	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
+)
+
+// asked is a request of this side.
+type asked struct {
+	ctx      context.Context
+	answer   chan *Answer
+	exchange bool
+	// abandoned says that ctx ended first.
+	abandoned bool
+}
+
+// Ask sends a request, and returns the failure in its answer.
+func (l *Link) Ask(ctx context.Context, request *Frame) error {
+	answer, err := l.ask(ctx, request)
+	if answer.GetFailure() != nil {
+		return wire.ToFailure(answer.Failure)
+	}
+	return err
+}
+
+func (l *Link) ask(ctx context.Context, request *Frame) (*Answer, error) {
+	if deadline, ok := ctx.Deadline(); ok {
+		request.TimeoutMicros = max(time.Until(deadline).Microseconds(), 1)
+	}
+	a := &asked{ctx: ctx, answer: make(chan *Answer, 1), exchange: request.GetBegin() != nil}
+	l.mu.Lock()
+	l.lastID++
+	request.Id = l.lastID
+	l.asked[request.Id] = a
+	l.mu.Unlock()
+
+	if l.life.Err() != nil {
+		l.forget(request.Id)
+		return nil, ErrNotSent
+	}
+	select {
+	case l.outbox <- request:
+	case <-l.life.Done():
+		l.forget(request.Id)
+		return nil, ErrNotSent
+	case <-ctx.Done():
+		l.forget(request.Id)
+		return nil, ctx.Err()
+	}
+	select {
+	case answer := <-a.answer:
+		return answer, nil
+	case <-l.life.Done():
+		// The last answers may have come just before the end.
+		if l.forget(request.Id) == nil {
+			return <-a.answer, nil
+		}
+		return nil, ErrCutOff
+	case <-ctx.Done():
+		if !l.abandon(request.Id) {
+			return <-a.answer, nil
+		}
+		go l.Tell(&Frame{Id: request.Id, Kind: &esbnodev1.Frame_Cancel_{Cancel: &esbnodev1.Frame_Cancel{}}})
+		return nil, ctx.Err()
+	}
+}
+
+// forget returns the request's credit, and the request unless it was forgotten already.
+func (l *Link) forget(id uint64) *asked {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.asked[id]
+	if a == nil {
+		return nil
+	}
+	delete(l.asked, id)
+	if a.exchange {
+		<-l.credit
+		l.finished++
+		if a.abandoned {
+			l.abandoned--
+		}
+	}
+	return a
+}
+
+func (l *Link) abandon(id uint64) (unanswered bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	a := l.asked[id]
+	if a == nil {
+		return false
+	}
+	if a.abandoned = true; a.exchange {
+		l.abandoned++
+	}
+	return true
+}
+
+func (l *Link) hear(id uint64, answer *Answer) {
+	a := l.forget(id)
+	switch {
+	case a == nil:
+	case !a.abandoned:
+		a.answer <- answer
+	case answer.Listening:
+		go l.close(l.life, id, nmr.AsFailure(a.ctx.Err())) //nolint:errcheck // only a fault is answered
+	}
+}
+
+// Progress counts the exchanges that the other side has finished, and those that it still sits on after a cancel.
+func (l *Link) Progress() (finished, abandoned int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.finished, l.abandoned
+}
+
+// Load is how much of the other side's credit is in use, from 0 to 1.
+func (l *Link) Load() float64 { return float64(len(l.credit)) / float64(cap(l.credit)) }
+
+// Begin runs an exchange with the other side. It waits for credit until ctx ends or,
+// if patience is not zero, for that long. Beside a failure of the exchange itself, the
+// error may be ErrNotSent, ErrNoCredit or ErrCutOff.
+func (l *Link) Begin(ctx context.Context, unit uint64, x *nmr.Exchange, patience time.Duration) (*nmr.Message, error) {
+	if err := l.takeCredit(ctx, patience); err != nil {
+		return nil, err
+	}
+	parent, _ := ctx.Value(parentKey{l}).(uint64)
+	request := &Frame{Kind: &esbnodev1.Frame_Begin_{Begin: &esbnodev1.Frame_Begin{
+		Unit: unit, To: x.To.String(), Pattern: wire.FromPattern(x.Pattern), Message: wire.FromMessage(x.In), Parent: parent,
+	}}}
+	answer, err := l.ask(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	if to, err := nmr.ParseAddress("", answer.ServedBy); answer.ServedBy != "" && err == nil {
+		x.To = to
+	}
+	if answer.Listening {
+		x.OnClose(func(ctx context.Context, verdict error) error { return l.close(ctx, request.Id, verdict) })
+	}
+	if answer.Failure != nil {
+		return nil, wire.ToFailure(answer.Failure)
+	}
+	return wire.ToMessage(answer.Reply), nil
+}
+
+func (l *Link) takeCredit(ctx context.Context, patience time.Duration) error {
+	select {
+	case l.credit <- struct{}{}:
+		return nil
+	default:
+	}
+	var giveUp <-chan time.Time
+	if patience > 0 {
+		giveUp = time.After(patience)
+	}
+	select {
+	case l.credit <- struct{}{}:
+		return nil
+	case <-giveUp:
+		return ErrNoCredit
+	case <-l.life.Done():
+		return ErrNotSent
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *Link) close(ctx context.Context, exchange uint64, verdict error) error {
+	closing := &esbnodev1.Frame_Close{Exchange: exchange, Verdict: wire.FromFailure(verdict)}
+	return l.Ask(ctx, &Frame{Kind: &esbnodev1.Frame_Close_{Close: closing}})
+}
