@@ -181,4 +181,11 @@ func TestTheGoExample(t *testing.T) {
 	reply, err := r.Node("a").Channel().Call(t.Context(), nmr.Address{Name: "default/restock"}, &nmr.Message{Body: []byte(`{"sku": "coffee"}`)})
 	must(t, err)
 	equal(t, "the reply", string(reply.Body), `{"order":18}`)
+
+	program, err := os.ReadFile("../../examples/plugins/restock/main.go")
+	must(t, err)
+	page, err := os.ReadFile("../../docs/plugins.md")
+	must(t, err)
+	_, shown, _ := strings.Cut(string(program), "\n)\n\n")
+	equal(t, "the page shows the program", shown != "" && strings.Contains(string(page), "```go\n"+shown+"```"), true)
 }
