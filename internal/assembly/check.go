@@ -172,7 +172,7 @@ func (c *checker) component(unit *node, side string) (name string, settings []by
 		}
 	}
 	if found == nil && !unknown {
-		c.blame(unit, "this %s names no component: %s", side, suggest("", c.componentsFor(side)))
+		c.blame(unit, "this %s names no component: %s", side, Suggest("", c.componentsFor(side)))
 	}
 	if !found.sound() {
 		return "", nil

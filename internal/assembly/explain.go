@@ -46,7 +46,7 @@ func (c *checker) explain(root *node, e *jsonschema.ValidationError) {
 		for i, value := range k.Want {
 			allowed[i] = fmt.Sprint(value)
 		}
-		c.blame(n, "%s cannot be %s: %s", n.label(), n.show(), suggest(n.text, allowed))
+		c.blame(n, "%s cannot be %s: %s", n.label(), n.show(), Suggest(n.text, allowed))
 	case *kind.Minimum:
 		least, _ := k.Want.Float64()
 		c.blame(n, "%s must be at least %s, not %s", n.label(), strconv.FormatFloat(least, 'f', -1, 64), n.text)
@@ -114,11 +114,11 @@ func (c *checker) explainUnknown(n *node) string {
 	}
 	for i, side := range sides {
 		if c.roles[kindOf(n.key, sides[1-i])] != nil && slices.Contains(n.parent.schemas, c.units[side]) {
-			return fmt.Sprintf("%s cannot host %ss, only %ss: %s", n.key, side, sides[1-i], suggest("", c.componentsFor(side)))
+			return fmt.Sprintf("%s cannot host %ss, only %ss: %s", n.key, side, sides[1-i], Suggest("", c.componentsFor(side)))
 		}
 	}
 	if closest(n.key, fields) != "" || len(fields) == 0 {
-		return fmt.Sprintf("unknown field %q: %s", n.key, suggest(n.key, fields))
+		return fmt.Sprintf("unknown field %q: %s", n.key, Suggest(n.key, fields))
 	}
 	// The commonest slip after spelling is indentation.
 	if above := n.parent.parent; above != nil && slices.Contains(above.fields(), n.key) {

@@ -36,7 +36,7 @@ func parseReference(match string) (scheme, name string, err error) {
 	case !hasScheme:
 		err = fmt.Errorf("%s names no source: write ${config:%s} or ${secret:%[2]s}, or $${ for a literal ${", match, inner)
 	case !isReference(match):
-		err = fmt.Errorf("%s has the unknown scheme %q: %s", match, scheme, suggest(scheme, []string{schemeConfig, schemeSecret}))
+		err = fmt.Errorf("%s has the unknown scheme %q: %s", match, scheme, Suggest(scheme, []string{schemeConfig, schemeSecret}))
 	case !valueName.MatchString(name):
 		err = fmt.Errorf("%s has a bad name: use a file name of letters, digits, '-', '_' and '.'", match)
 	}

@@ -22,8 +22,8 @@ func closest(typed string, candidates []string) string {
 	return best
 }
 
-// suggest proposes the closest candidate, or else lists them all.
-func suggest(typed string, candidates []string) string {
+// Suggest proposes the closest candidate, or else lists them all.
+func Suggest(typed string, candidates []string) string {
 	if best := closest(typed, candidates); best != "" {
 		return fmt.Sprintf("did you mean %q?", best)
 	}

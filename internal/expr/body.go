@@ -33,7 +33,7 @@ func (b *Body) read(name string, maxBytes int) (any, error) {
 	if b.unread == nil || len(b.unread.Body) == 0 {
 		return b.value, nil
 	}
-	data, err := decompress(b.unread, maxBytes)
+	data, err := Decompress(b.unread, maxBytes)
 	if len(data) > maxBytes {
 		return nil, nmr.Faultf(nmr.CodeTooLarge, "%s unpacks to more than the message limit of %d bytes", name, maxBytes)
 	}
@@ -47,8 +47,8 @@ func (b *Body) read(name string, maxBytes int) (any, error) {
 	return b.value, nil
 }
 
-// decompress reads at most one byte past maxBytes.
-func decompress(m *nmr.Message, maxBytes int) ([]byte, error) {
+// Decompress undoes the Content-Encoding of m. It reads at most one byte past maxBytes.
+func Decompress(m *nmr.Message, maxBytes int) ([]byte, error) {
 	var encoding string
 	for name, values := range m.Headers {
 		if strings.EqualFold(name, "Content-Encoding") {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -30,7 +31,7 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 	if err != nil {
 		return nil, err
 	}
-	if settings.TLS != (tlsSettings{}) && target.origin.Scheme != "https" {
+	if settings.TLS != (clienttls.Settings{}) && target.origin.Scheme != "https" {
 		return nil, errors.New(tlsUnused)
 	}
 	headers, err := listedHeaders(settings.Headers, target)

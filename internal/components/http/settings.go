@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/internal/expr"
 	"github.com/esbnode/esbnode/pkg/components"
 )
@@ -19,7 +20,7 @@ type serviceSettings struct {
 	Query       map[string]expr.Value `json:"query" doc:"Values to add to the url's query, escaped. A null is left out, and an array repeats the name."`
 	Headers     map[string]string     `json:"headers" refs:"config,secret" doc:"Headers to send. Each replaces any other of its name, Host and Content-Type included."`
 	Passthrough bool                  `json:"passthrough" doc:"Be a faithful proxy: the method, the path after the inbound's prefix, the query, end-to-end headers, status and bytes cross unchanged."`
-	TLS         tlsSettings           `json:"tls" doc:"Certificates for an https url. Left out, the system's authorities are trusted."`
+	TLS         clienttls.Settings    `json:"tls" doc:"Certificates for an https url. Left out, the system's authorities are trusted."`
 }
 
 // Check leaves to deployment whatever depends on a reference.
@@ -45,13 +46,7 @@ func (s serviceSettings) Check(report *components.Report) {
 		seen[canonical] = true
 	}
 
-	if (s.TLS.Cert == "") != (s.TLS.Key == "") {
-		report.Problem("/tls", "cert and key go together: give both or neither")
-	} else if !hasReference(s.TLS.CA + s.TLS.Cert + s.TLS.Key) {
-		if _, err := s.TLS.config(); err != nil {
-			report.Problem("/tls", "%v", err)
-		}
-	}
+	s.TLS.Check(report)
 }
 
 func (s serviceSettings) checkURL(report *components.Report) {
@@ -66,7 +61,7 @@ func (s serviceSettings) checkURL(report *components.Report) {
 	if found := placeholder.FindString(t.origin.RawQuery); found != "" {
 		report.Problem("/url", "%s is filled in only in the url's path: put a query's values under query", found)
 	}
-	if s.TLS != (tlsSettings{}) && t.origin.Scheme != "https" {
+	if s.TLS != (clienttls.Settings{}) && t.origin.Scheme != "https" {
 		report.Problem("/tls", tlsUnused)
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {

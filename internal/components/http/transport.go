@@ -3,7 +3,6 @@ package httpbinding
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -15,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -27,36 +27,11 @@ const (
 	maxIdlePerBackend = 512
 )
 
-type tlsSettings struct {
-	CA         string `json:"ca" refs:"config,secret" doc:"PEM certificates to trust for this backend, in place of the system's."`
-	Cert       string `json:"cert" refs:"config,secret" doc:"The PEM client certificate to present, followed by any intermediates. It needs key."`
-	Key        string `json:"key" refs:"config,secret" doc:"The PEM private key of cert. Write it as a secret reference, since an assembly is stored as it is written."`
-	ServerName string `json:"serverName" refs:"config" doc:"The name that the backend's certificate must have, if it is not the url's host."`
-}
-
-func (s tlsSettings) config() (*tls.Config, error) {
-	config := &tls.Config{ServerName: s.ServerName, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
-	if s.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(s.CA)) {
-			return nil, errors.New("ca holds no PEM certificate: give the text, not a file's name")
-		}
-	}
-	if s.Cert != "" || s.Key != "" {
-		pair, err := tls.X509KeyPair([]byte(s.Cert), []byte(s.Key))
-		if err != nil {
-			return nil, fmt.Errorf("cert and key are not a PEM certificate and its key: %w", err)
-		}
-		config.Certificates = []tls.Certificate{pair}
-	}
-	return config, nil
-}
-
 // transports lets the services with the same TLS settings share connections,
 // which thereby also outlive an update.
 type transports struct {
 	mu     sync.Mutex
-	shared map[tlsSettings]*sharedTransport
+	shared map[clienttls.Settings]*sharedTransport
 }
 
 type sharedTransport struct {
@@ -64,17 +39,17 @@ type sharedTransport struct {
 	users int
 }
 
-func (ts *transports) acquire(settings tlsSettings) (transport *http.Transport, release func(), err error) {
+func (ts *transports) acquire(settings clienttls.Settings) (transport *http.Transport, release func(), err error) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	shared := ts.shared[settings]
 	if shared == nil {
-		config, err := settings.config()
+		config, err := settings.Config()
 		if err != nil {
 			return nil, nil, fmt.Errorf("tls: %w", err)
 		}
 		if ts.shared == nil {
-			ts.shared = map[tlsSettings]*sharedTransport{}
+			ts.shared = map[clienttls.Settings]*sharedTransport{}
 		}
 		shared = &sharedTransport{Transport: newTransport(config)}
 		ts.shared[settings] = shared

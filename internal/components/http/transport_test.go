@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -129,7 +130,7 @@ func TestServicesShareConnectionsUntilTheLastIsUndeployed(t *testing.T) {
 	defer server.Close()
 
 	older, newer := r.service("older", object{"url": server.URL}), r.service("newer", object{"url": server.URL})
-	r.binding.transports.shared[tlsSettings{}].IdleConnTimeout = 0 // so that only Undeploy can close it
+	r.binding.transports.shared[clienttls.Settings{}].IdleConnTimeout = 0 // so that only Undeploy can close it
 	_, _ = r.call("older", &nmr.Message{})
 	_ = older.Undeploy(t.Context())
 	if _, failure := r.call("newer", &nmr.Message{}); failure != nil || opened.Load() != 1 {
