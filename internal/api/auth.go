@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"strings"
@@ -41,6 +42,16 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 		return status.Errorf(codes.PermissionDenied, "this needs a token of the role %s, and a %s token was given", needed, role)
 	}
 	return nil
+}
+
+// withoutNodeToken keeps a node's token from reaching a backend. A tool that needs one for reflection sends it with every call.
+func withoutNodeToken(ctx context.Context, tokens secure.Tokens, header metadata.MD) context.Context {
+	if token := bearerToken(header); token == "" || tokens.Role(token) == secure.RoleNone {
+		return ctx
+	}
+	header = header.Copy()
+	header.Delete("authorization")
+	return metadata.NewIncomingContext(ctx, header)
 }
 
 // roleFor gives whatever it does not know the highest role, so that a new service starts out closed.

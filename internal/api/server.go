@@ -1,4 +1,4 @@
-// Package api is a node's gRPC listener: the Bus, Admin and Plugins services, health and reflection.
+// Package api is a node's gRPC listener: the Bus, Admin and Plugins services, the grpc inbounds, health and reflection.
 package api
 
 import (
@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/tap"
 
+	grpcbinding "github.com/esbnode/esbnode/internal/components/grpc"
 	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
@@ -42,7 +42,9 @@ type Config struct {
 	Channel *nmr.Channel
 	Admin   esbnodev1.AdminServer
 	Plugins esbnodev1.PluginsServer
-	// Tokens guard every method but those of health. With none, all are open.
+	// Inbounds serves the users' own services, and relays their streams. Nil means that there are none.
+	Inbounds *grpcbinding.Binding
+	// Tokens guard every method but those of health and of Inbounds. With none, all are open.
 	Tokens secure.Tokens
 	// TLS is nil for plain text.
 	TLS *tls.Config
@@ -53,10 +55,11 @@ type Config struct {
 
 // Server is the gRPC server. It reports itself not ready until [Server.SetReady].
 type Server struct {
-	grpc   *grpc.Server
-	health *health.Server
-	tokens secure.Tokens
-	log    *slog.Logger
+	grpc     *grpc.Server
+	health   *health.Server
+	inbounds *grpcbinding.Binding
+	tokens   secure.Tokens
+	log      *slog.Logger
 
 	open  context.Context // ends when Shutdown begins
 	close context.CancelFunc
@@ -70,6 +73,7 @@ func NewServer(config Config) *Server {
 	s := &Server{health: health.NewServer(), tokens: config.Tokens, log: cmp.Or(config.Log, slog.Default())}
 	s.running, s.stopped = semaphore.NewWeighted(math.MaxInt64), make(chan struct{})
 	s.open, s.close = context.WithCancel(context.Background())
+	s.inbounds = cmp.Or(config.Inbounds, grpcbinding.New(grpcbinding.Config{}))
 	options := []grpc.ServerOption{
 		grpc.InTapHandle(s.admit),
 		grpc.UnaryInterceptor(s.serveUnary),
@@ -83,12 +87,12 @@ func NewServer(config Config) *Server {
 	if config.TLS != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
 	}
-	s.grpc = grpc.NewServer(options...)
+	s.grpc = grpc.NewServer(append(options, s.inbounds.ServerOptions()...)...)
 	esbnodev1.RegisterBusServer(s.grpc, &busService{channel: config.Channel})
 	esbnodev1.RegisterAdminServer(s.grpc, config.Admin)
 	esbnodev1.RegisterPluginsServer(s.grpc, config.Plugins)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
-	reflection.Register(s.grpc)
+	s.inbounds.RegisterReflection(s.grpc)
 	s.SetReady(false)
 	context.AfterFunc(s.open, func() {
 		s.grpc.GracefulStop()
@@ -148,6 +152,9 @@ func (s *Server) enter() error {
 // admit runs on an RPC's headers. An interceptor would run only once a stranger's whole request
 // was in memory, and not at all for an unknown method.
 func (s *Server) admit(ctx context.Context, rpc *tap.Info) (context.Context, error) {
+	if s.inbounds.Serves(rpc.FullMethodName) {
+		return withoutNodeToken(ctx, s.tokens, rpc.Header), nil
+	}
 	if err := authorize(s.tokens, rpc.FullMethodName, rpc.Header); err != nil {
 		return ctx, err
 	}

@@ -93,7 +93,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&c.Kafka.Brokers, "kafka", nil, "Kafka's `addresses`, as HOST:PORT[,...] (required)")
 	flags.StringVar(&c.Cluster, "cluster", c.Cluster, "the cluster's `name`, which starts those of its topics")
 	flags.StringSliceVar(&f.labels, "label", nil, "a `KEY=VALUE` for placements to match; repeatable")
-	flags.StringVar(&c.Advertise, "advertise", "", "the gRPC `address` that the node gives its peers, if not the one it listens on")
+	flags.StringVar(&c.Advertise, "advertise", "", "the `HOST[:PORT]` at which peers reach the gRPC listener to relay streams, if not its own address")
 	f.nodeFlags.register(flags, "info")
 	f.grpc.register(flags, "grpc", "that turns on TLS for gRPC")
 	f.http.register(flags, "http", "that turns on TLS for HTTP inbounds")

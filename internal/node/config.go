@@ -16,7 +16,7 @@ type Config struct {
 	ID, Cluster string
 	// Labels are matched by placements. The node adds node=<ID>.
 	Labels map[string]string
-	// Advertise is the gRPC address that the node gives its peers; by default, the one it listens on.
+	// Advertise is the gRPC address that the node gives its peers, for streams; by default, the one it listens on.
 	Advertise string
 	Kafka     kafka.Config
 

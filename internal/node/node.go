@@ -2,7 +2,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 	"github.com/esbnode/esbnode/internal/bus"
 	"github.com/esbnode/esbnode/internal/cluster"
 	"github.com/esbnode/esbnode/internal/components/builtin"
+	grpcbinding "github.com/esbnode/esbnode/internal/components/grpc"
 	httpbinding "github.com/esbnode/esbnode/internal/components/http"
 	"github.com/esbnode/esbnode/internal/components/plugin"
 	"github.com/esbnode/esbnode/internal/deploy"
@@ -45,9 +45,12 @@ type Node struct {
 	stopped chan struct{}
 
 	listeners
+	// address is where peers reach the gRPC listener.
+	address  string
 	builtins builtin.Set
 	plugins  *plugin.Folder
 	kafka    *kafka.Client
+	registry *registry.Registry
 	bus      *bus.Bus
 	deployer *deploy.Deployer
 	admin    esbnodev1.AdminServer
@@ -81,8 +84,10 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if n.kafka, err = n.dialKafka(ctx); err != nil {
 		return err
 	}
+	n.address = advertised(ctx, n.cfg, n.grpc.Addr())
 	n.builtins = builtin.Set{
 		HTTP:    httpbinding.New(),
+		GRPC:    grpcbinding.New(grpcbinding.Config{Address: n.address, TLS: n.cfg.GRPCTLS, OnlyGRPC: n.onlyGRPC}),
 		Plugins: plugin.NewHost(plugin.Config{Node: n.cfg.ID, Limits: n.cfg.Limits, Metrics: n.metrics, Log: n.log}),
 	}
 	if err := n.assemble(ctx); err != nil {
@@ -102,8 +107,8 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.bus.ReadQueues()
 	n.api = api.NewServer(api.Config{
-		Channel: n.bus.Channel(), Admin: n.admin, Plugins: n.builtins.Plugins, Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS,
-		MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
+		Channel: n.bus.Channel(), Admin: n.admin, Plugins: n.builtins.Plugins, Inbounds: n.builtins.GRPC,
+		Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS, MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
 	})
 	go func() { n.fail(n.api.Serve(n.grpc)) }()
 	n.serveHTTP(&n.web, n.builtins.HTTP, n.cfg.HTTPTLS)
@@ -123,12 +128,13 @@ func (n *Node) assemble(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	n.registry = catalog
 	self := routing.Member{ID: cfg.ID, Labels: map[string]string{}}
 	maps.Copy(self.Labels, cfg.Labels)
 	self.Labels["node"] = cfg.ID
 	n.bus = bus.New(bus.Config{
 		Membership: cluster.Config{
-			Kafka: n.kafka, Cluster: cfg.Cluster, NodeID: cfg.ID, Address: cmp.Or(cfg.Advertise, n.GRPCAddr()), Labels: self.Labels,
+			Kafka: n.kafka, Cluster: cfg.Cluster, NodeID: cfg.ID, Address: n.address, Labels: self.Labels,
 			AliveInterval: cfg.AliveInterval, MissedAlives: cfg.MissedAlives, NoticeWait: cfg.NoticeWait, Log: n.log, Metrics: n.metrics,
 		},
 		Registry: catalog, Limits: cfg.Limits, MaxCalls: cfg.MaxCalls, MaxSends: cfg.MaxSends, QueueRetention: cfg.QueueRetention,
@@ -140,6 +146,14 @@ func (n *Node) assemble(ctx context.Context) error {
 	})
 	n.admin = api.NewAdmin(n.deployer)
 	return nil
+}
+
+// onlyGRPC reports whether a name stands for grpc services, and for no others.
+func (n *Node) onlyGRPC(name string) bool {
+	view := n.registry.View()
+	services := view.Resolve(name)
+	return len(services) > 0 &&
+		!slices.ContainsFunc(services, func(service string) bool { return view.Services[service].Component != grpcbinding.Name })
 }
 
 func (n *Node) watch() {
@@ -230,6 +244,7 @@ func (n *Node) close(ctx context.Context) {
 	}
 	if n.api != nil {
 		n.api.Close(ctx)
+		n.builtins.GRPC.Close()
 	}
 	if n.kafka != nil {
 		n.kafka.Close()

@@ -143,6 +143,18 @@ func statusOf(f *nmr.Failure) int {
 		return http.StatusGatewayTimeout
 	case nmr.CodeTooDeep:
 		return http.StatusLoopDetected
+	case "grpc-invalid-argument", "grpc-out-of-range":
+		return http.StatusBadRequest
+	case "grpc-unauthenticated":
+		return http.StatusUnauthorized
+	case "grpc-permission-denied":
+		return http.StatusForbidden
+	case "grpc-not-found":
+		return http.StatusNotFound
+	case "grpc-already-exists", "grpc-aborted":
+		return http.StatusConflict
+	case "grpc-unimplemented":
+		return http.StatusNotImplemented
 	}
 	if f.Kind != nmr.KindFault {
 		return http.StatusInternalServerError

@@ -20,3 +20,18 @@ const (
 
 // HTTPStatus is a long on a reply: the status that an HTTP inbound answers with.
 const HTTPStatus = "esb.http.status"
+
+// GRPCMethod is the method that a gRPC inbound was called by, as "shop.Stock/Reserve".
+// It tells a grpc service that the caller can take a status as it is.
+const GRPCMethod = "esb.grpc.method"
+
+// GRPCStream is true on a call by which a gRPC inbound asks a grpc service for a stream.
+// The reply has the other three, all strings.
+const (
+	GRPCStream = "esb.grpc.stream"
+	// GRPCTicket opens the stream, once, on the node that listens at GRPCAddress.
+	GRPCTicket  = "esb.grpc.ticket"
+	GRPCAddress = "esb.grpc.address"
+	// GRPCFingerprint is the hexadecimal SHA-256 of that listener's certificate, or empty for plain text.
+	GRPCFingerprint = "esb.grpc.fingerprint"
+)
