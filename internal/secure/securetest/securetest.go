@@ -2,7 +2,8 @@
 package securetest
 
 import (
-	"crypto/ed25519"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
@@ -21,10 +22,11 @@ func Certificate(t testing.TB) (certFile, keyFile string) {
 			t.Fatal(err)
 		}
 	}
-	public, private, err := ed25519.GenerateKey(nil)
+	// gRPC's C library, which Python uses, does not accept Ed25519.
+	private, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
-	cert, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	cert, err := x509.CreateCertificate(rand.Reader, template, template, private.Public(), private)
 	must(err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
 	must(err)
