@@ -1,0 +1,1 @@
+"""The generated protocol. It is no part of the stable API."""
