@@ -23,6 +23,7 @@ import (
 
 	"github.com/esbnode/esbnode/internal/components/grpc/grpctest"
 	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/node/nodetest"
 	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/internal/secure/securetest"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -76,7 +77,7 @@ func streamShot(ctx context.Context, c pb.TestServiceClient, payload *pb.Payload
 func TestAwkwardGRPCCrossesUnchanged(t *testing.T) {
 	r := newRig(t, whereabouts)
 	backend := grpctest.Start(t)
-	r.Start("near", "far").Apply("far", grpcProxy(backend, ""))
+	r.Start("near", "far").Apply("far", grpcProxy(backend, "timeout: 1h"))
 	for _, id := range []string{"near", "far"} {
 		for kind, shoot := range map[string]oneShot{"unary": unaryShot, "stream": streamShot} {
 			client := r.grpcClient(id)
@@ -220,6 +221,50 @@ func TestGRPCStreamsFollowPauseAndFailover(t *testing.T) {
 	must(t, err)
 	_, _, err = streamShot(t.Context(), client, nil, nil)
 	hasStatus(t, err, codes.Unavailable, "paused")
+}
+
+func TestGRPCStreamFinishesWhileItsNodeDrains(t *testing.T) {
+	r := newRig(t, whereabouts)
+	r.Start("near", "far").Apply("far", grpcProxy(grpctest.Start(t), ""))
+	stream, err := r.grpcClient("far").FullDuplexCall(t.Context())
+	must(t, err)
+	must(t, stream.Send(&pb.StreamingOutputCallRequest{}))
+	_, err = stream.Recv()
+	must(t, err)
+
+	stopped := make(chan struct{})
+	go func() {
+		r.Stop("near")
+		close(stopped)
+	}()
+	await(t, "the node to give up its service", func() bool { return r.hosts("far", "default/tests") == "" })
+	must(t, stream.CloseSend())
+	for err == nil {
+		_, err = stream.Recv()
+	}
+	equal(t, "the end", err.Error(), io.EOF.Error())
+	receive(t, stopped)
+}
+
+func TestGRPCRelaysMoreStreamsThanOneConnectionTakes(t *testing.T) {
+	r := newRig(t, whereabouts)
+	r.Start("near", "far").Apply("far", grpcProxy(grpctest.Start(t), ""))
+	ctx, cancel := context.WithTimeout(t.Context(), nodetest.Patience)
+	defer cancel()
+	for range 4 {
+		client := r.grpcClient("far")
+		streams := make([]pb.TestService_FullDuplexCallClient, 270)
+		for i := range streams {
+			var err error
+			streams[i], err = client.FullDuplexCall(ctx)
+			must(t, err)
+			must(t, streams[i].Send(&pb.StreamingOutputCallRequest{}))
+		}
+		for _, stream := range streams {
+			_, err := stream.Recv()
+			must(t, err)
+		}
+	}
 }
 
 func TestGRPCInboundsAreOpenOnAGuardedNode(t *testing.T) {

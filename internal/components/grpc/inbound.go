@@ -149,7 +149,7 @@ func (in *inbound) response(reply *nmr.Message, method protoreflect.MethodDescri
 		body, err = in.schema.types.fromJSON(body, method.Output(), true)
 	}
 	if err != nil {
-		return nil, nmr.Errorf(nmr.CodeInternal, "the reply of %s %v", in.Target.To, err)
+		return nil, nmr.Errorf(codeFor(err, nmr.CodeInternal), "the reply of %s %v", in.Target.To, err)
 	}
 	return body, nil
 }

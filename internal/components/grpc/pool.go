@@ -29,6 +29,8 @@ const (
 	// Servers hang up on a client that pings more often than every five minutes; nodes allow more.
 	backendPingInterval = 6 * time.Minute
 	peerPingInterval    = 10 * time.Second
+	// streamsPerPeer is below what a node takes on one connection. Past that a stream would wait, and its ticket expire.
+	streamsPerPeer = 1000
 )
 
 // destination is all that decides how a connection is made.
@@ -37,6 +39,8 @@ type destination struct {
 	// peer marks another node, whose certificate must have the fingerprint if there is one.
 	peer        bool
 	fingerprint string
+	// lane tells several connections to one peer apart.
+	lane int
 	// secure marks a backend that speaks TLS.
 	secure bool
 	tls    clienttls.Settings
@@ -69,6 +73,9 @@ func (p *pool) acquire(to destination) (*connection, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.open[to]
+	for ; to.peer && c != nil && c.users >= streamsPerPeer; c = p.open[to] {
+		to.lane++
+	}
 	if c == nil {
 		c = &connection{pool: p, to: to}
 		if err := c.dial(); err != nil {

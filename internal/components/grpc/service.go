@@ -144,7 +144,7 @@ func transcodeRequest(known *schema, name protoreflect.Name, text []byte) (reque
 	}
 	data, err := known.types.fromJSON(text, method.Input(), false)
 	if err != nil {
-		return request{}, nmr.Faultf(nmr.CodeInvalid, "the body %v", err)
+		return request{}, nmr.Faultf(codeFor(err, nmr.CodeInvalid), "the body %v", err)
 	}
 	return request{data, known.types, method}, nil
 }

@@ -3,13 +3,11 @@ package grpcbinding
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 
 	_ "google.golang.org/genproto/googleapis/rpc/errdetails" // to show the usual status details as JSON
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
@@ -22,12 +20,7 @@ import (
 const (
 	jsonType     = "application/json"
 	protobufType = "application/protobuf"
-	// maxNested bounds the messages within one that is transcoded. Two bytes of
-	// protobuf make one, and it takes hundreds in memory.
-	maxNested = 250_000
 )
-
-var errTooMany = fmt.Errorf("it holds more than %d messages, which is the limit for transcoding", maxNested)
 
 // isProtobuf takes any other content type for JSON, since curl -d calls that a form.
 func isProtobuf(contentType string) bool {
@@ -66,8 +59,11 @@ func (t types) FindMessageByURL(url string) (protoreflect.MessageType, error) {
 // fromJSON takes an empty text for an empty message. If lenient, it skips unknown fields.
 func (t types) fromJSON(text []byte, as protoreflect.MessageDescriptor, lenient bool) (frame, error) {
 	message := dynamicpb.NewMessage(as)
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); len(text) > 0 {
-		if err := (protojson.UnmarshalOptions{Resolver: t, DiscardUnknown: lenient}).Unmarshal(text, message); err != nil {
+	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); countObjects(text) > maxNested {
+		return nil, errTooMany
+	} else if len(text) > 0 {
+		options := protojson.UnmarshalOptions{Resolver: t, DiscardUnknown: lenient, RecursionLimit: maxDepth}
+		if err := options.Unmarshal(text, message); err != nil {
 			return nil, fmt.Errorf("is not the JSON of a %s: %.500s", as.FullName(), protoCause(err))
 		}
 	}
@@ -80,8 +76,8 @@ func (t types) fromJSON(text []byte, as protoreflect.MessageDescriptor, lenient 
 
 func (t types) toJSON(data frame, as protoreflect.MessageDescriptor) (text []byte, err error) {
 	message := dynamicpb.NewMessage(as)
-	if countNested(data, as, protowire.DefaultRecursionLimit) > maxNested {
-		return nil, fmt.Errorf("is too large: %w", errTooMany)
+	if t.countNested(data, as, maxDepth) > maxNested {
+		return nil, errTooMany
 	}
 	if err = (proto.UnmarshalOptions{Resolver: t}).Unmarshal(data, message); err == nil {
 		text, err = t.marshalJSON(message)
@@ -101,29 +97,4 @@ func (t types) marshalJSON(message proto.Message) ([]byte, error) {
 	var compact bytes.Buffer // protojson varies its spacing on purpose
 	err = json.Compact(&compact, text)
 	return compact.Bytes(), err
-}
-
-// countNested counts the messages within data, and leaves what is malformed for the decoder to refuse.
-func countNested(data []byte, as protoreflect.MessageDescriptor, depth int) (count int) {
-	for len(data) > 0 && depth > 0 {
-		number, kind, size := protowire.ConsumeField(data)
-		if size < 0 {
-			break
-		}
-		if field := as.Fields().ByNumber(number); kind == protowire.BytesType && field != nil && field.Message() != nil {
-			_, _, tagSize := protowire.ConsumeTag(data)
-			inner, _ := protowire.ConsumeBytes(data[tagSize:])
-			count += 1 + countNested(inner, field.Message(), depth-1)
-		}
-		data = data[size:]
-	}
-	return count
-}
-
-// codeFor returns the code for an error of toJSON.
-func codeFor(err error, otherwise string) string {
-	if errors.Is(err, errTooMany) {
-		return nmr.CodeTooLarge
-	}
-	return otherwise
 }
