@@ -102,11 +102,25 @@ func (s *session) serve(ctx context.Context, unit uint64, to string, x *nmr.Exch
 	if x.To, err = nmr.ParseAddress("", to); err != nil {
 		return nil, err
 	}
-	// A channel would hide a fault, which the queue behind a send must see.
 	if x.Pattern == nmr.InOnly {
-		return u.Serve(ctx, x)
+		return nil, serveSend(ctx, u, x)
 	}
 	return u.provider.Begin(ctx, x)
+}
+
+// serveSend does without a channel, which would hide a fault that the queue behind a send must see.
+// No message goes back, since nobody reads it and one past the limit would end the stream.
+func serveSend(ctx context.Context, u *pluginUnit, x *nmr.Exchange) error {
+	defer x.OnClose(nil) // a send is never closed
+	reply, err := u.Serve(ctx, x)
+	if failure := nmr.AsFailure(err); failure != nil {
+		failure.Reply = nil
+		return failure
+	}
+	if reply != nil {
+		return nmr.Errorf(nmr.CodeIllegalMove, "the %s pattern does not let a provider answer with a reply", x.Pattern)
+	}
+	return nil
 }
 
 func (s *session) request(ctx context.Context, request *link.Frame) (err error) {
