@@ -14,6 +14,9 @@ from ._wire import log
 from .v1.plugin_pb2 import Frame
 
 RECONNECT_PAUSE = 1
+# grpcio reports this in place of the node's status when the stream ends during a write.
+_MASKED = "Internal error from Core"
+_QUIET_RETRIES = 4
 
 _REFUSALS = (
     grpc.StatusCode.UNAUTHENTICATED,
@@ -54,18 +57,23 @@ class Node:
 
 async def serve(plugin: Plugin, node: Node, leaving: asyncio.Future[None]) -> None:
     """Serve the node until it is time to leave, and connect again whenever that is needed."""
-    complained = ""
+    complained, masked = "", 0
     while not leaving.done():
         try:
             async with node.dial() as channel:
                 await _converse(plugin, node, channel, leaving)
-            complained = ""
+            complained, masked = "", 0
         except grpc.aio.AioRpcError as failure:
             cause = " ".join((failure.details() or failure.code().name).split())
             if failure.code() in _REFUSALS:
                 raise Fatal(f"the node refused it: {cause}") from None
             if leaving.done():
                 return
+            masked = masked + 1 if cause == _MASKED else 0
+            if masked:
+                cause = "the stream ended during a write"
+                if masked <= _QUIET_RETRIES and not node.supervised:
+                    continue  # it may hide a refusal, which the next attempt shows
             if node.supervised:
                 raise Fatal(f"no connection to the node at {node.address}: {cause}") from None
             if cause != complained:
