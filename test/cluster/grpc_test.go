@@ -40,8 +40,8 @@ func grpcProxy(backend *grpctest.Backend, fields string) string {
 		grpctest.DescriptorSet(), backend.Addr, fields))
 }
 
-func (r rig) grpcClient(id string, options ...grpc.DialOption) pb.TestServiceClient {
-	return pb.NewTestServiceClient(grpctest.Dial(r.t, r.Node(id).GRPCAddr(), options...))
+func (r rig) grpcClient(id string) pb.TestServiceClient {
+	return pb.NewTestServiceClient(grpctest.Dial(r.t, r.Node(id).GRPCAddr()))
 }
 
 func hasStatus(t *testing.T, err error, code codes.Code, text string) {
