@@ -18,7 +18,7 @@ type fault struct {
 	name string
 	do   func(r *run, ctx context.Context, victim *seat, f *check.Fault) error
 	// planned faults must fail no request. A slow one is left out of every other round.
-	planned, slow bool
+	planned, slow, ofKafka bool
 }
 
 func faultsNamed(part string) []fault {
@@ -30,8 +30,8 @@ func faultsNamed(part string) []fault {
 		{name: "cut off both ways", do: cut(rig.BothWays)},
 		{name: "cut off from reads", do: cut(rig.ReadsOnly)},
 		{name: "restart with fewer nodes", do: (*run).restartWithFewer},
-		{name: "one broker killed", do: (*run).killBroker},
-		{name: "all brokers down", do: (*run).killAllBrokers, slow: true},
+		{name: "one broker killed", do: (*run).killBroker, ofKafka: true},
+		{name: "all brokers down", do: (*run).killAllBrokers, ofKafka: true, slow: true},
 		{name: "rolling restart", do: (*run).rollingRestart, planned: true},
 		{name: "assembly update", do: (*run).update, planned: true},
 	}, func(f fault) bool { return !strings.Contains(f.name, part) })

@@ -28,6 +28,7 @@ func reportFaults(w io.Writer, effects []check.Effect) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nFAULT\tTIMES\tLEFT\tDRAINED\tRECOVERED\tFAILED CALLS\tFAILED SENDS\tDUPLICATES")
 	var outage check.Outage
+	var leftInGrace, drainedInGrace []time.Duration
 	for _, kind := range faultsNamed("") {
 		var sum check.Effect
 		var left, drained, recovered []time.Duration
@@ -36,7 +37,9 @@ func reportFaults(w io.Writer, effects []check.Effect) {
 				continue
 			}
 			recovered = append(recovered, e.Recovered-e.Mended)
-			if e.Shunned > 0 {
+			if e.Shunned > 0 && e.InGrace {
+				leftInGrace, drainedInGrace = append(leftInGrace, e.Shunned-e.Began), append(drainedInGrace, e.Drained-e.Began)
+			} else if e.Shunned > 0 {
 				left, drained = append(left, e.Shunned-e.Began), append(drained, e.Drained-e.Began)
 			}
 			sum.Calls += e.Calls
@@ -55,6 +58,10 @@ func reportFaults(w io.Writer, effects []check.Effect) {
 	}
 	_ = table.Flush()
 	fmt.Fprintf(w, "\n%s\n", legend)
+	if len(leftInGrace) > 0 {
+		fmt.Fprintf(w, "\nTimed apart, since they came within %s of a fault of Kafka (%d of them): left %s, drained %s.\n",
+			grace, len(leftInGrace), spread(leftInGrace), spread(drainedInGrace))
+	}
 	if outage != (check.Outage{}) {
 		fmt.Fprintf(w, "\nWith every broker down, %d of %d local calls were answered, and %d of %d sends got 503.\n",
 			outage.LocalCalls-outage.FailedLocalCalls, outage.LocalCalls, outage.Refused, outage.Sends)

@@ -21,6 +21,8 @@ const (
 	calmBetween = time.Second
 	// stepLimit is far more than any fault and its recovery need. Past it the cluster is stuck.
 	stepLimit = 3 * time.Minute
+	// grace is the longest that nodes hold back accusations once Kafka has been slow.
+	grace = 10 * time.Second
 	// quietLimit is how long a missing send is waited for, once no other has turned up.
 	quietLimit = 20 * time.Second
 )
@@ -42,6 +44,8 @@ type run struct {
 	backend  *httptest.Server
 	load     *load
 	done     []check.Fault
+	// graceUntil is a time of the journal.
+	graceUntil time.Duration
 }
 
 func (r *run) start(ctx context.Context) error {
@@ -143,6 +147,7 @@ func (r *run) inflict(ctx context.Context, kind fault) error {
 	defer cancel()
 	victim := r.seats[r.random.IntN(len(r.seats))]
 	f := &check.Fault{Name: kind.name, Planned: kind.planned, Began: r.journal.now()}
+	f.InGrace = f.Began < r.graceUntil
 	fmt.Printf("%s %2d. %-28s", time.Now().Format(time.TimeOnly), len(r.done)+1, kind.name)
 	defer fmt.Println()
 	if err := kind.do(r, ctx, victim, f); err != nil {
@@ -158,6 +163,9 @@ func (r *run) inflict(ctx context.Context, kind fault) error {
 	}
 	f.Recovered = r.journal.now()
 	r.done = append(r.done, *f)
+	if kind.ofKafka {
+		r.graceUntil = f.Recovered + grace
+	}
 	fmt.Printf("took %6s, recovered %6s later, %d sends so far", seconds(f.Mended-f.Began), seconds(f.Recovered-f.Mended), r.journal.acknowledged())
 
 	// The next fault meets three nodes and three brokers again.
@@ -205,7 +213,7 @@ func saturate() (stop func()) {
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + spinners) // the load keeps its own threads
 	for range spinners {
 		go func() {
-			for !stopped.Load() { //nolint:staticcheck // spinning is the point
+			for !stopped.Load() {
 			}
 		}()
 	}

@@ -57,6 +57,8 @@ type Fault struct {
 	Name string
 	// Planned says that callers must not notice it.
 	Planned bool
+	// InGrace says that it began so soon after a fault of Kafka that nodes may be slow to accuse.
+	InGrace bool
 	// Mended is when the run stopped meddling, and Recovered when the cluster was whole again.
 	Began, Mended, Recovered time.Duration
 	// Shunned, unless 0, is when the last peer dropped its routes to the stricken node.
