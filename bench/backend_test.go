@@ -4,15 +4,19 @@ package bench
 
 import (
 	"encoding/binary"
+	"flag"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 const serialBytes = 8
+
+var backendTime = flag.Duration("backend-time", 0, "how long the stuck backend takes over a message once it is back")
 
 // numbered returns a body that starts with its serial number.
 func numbered(serial, size int) []byte {
@@ -52,6 +56,7 @@ func newStuckBackend(b *testing.B, count, size int) *stuckBackend {
 		select {
 		case <-r.Context().Done():
 		case <-released:
+			time.Sleep(*backendTime)
 			if s.seen[serial].Swap(true) {
 				s.repeats.Add(1)
 			} else {
