@@ -22,9 +22,12 @@ const (
 	maxOpen       = 256
 	clientTimeout = 15 * time.Second
 
-	relayedEvery, keyedEvery, slowEvery, poisonEvery = 10, 7, 17, 2003
-	keys                                             = 101
-	plantedSend                                      = 101
+	// Slow sends do not grow with the rate, or they would take up the nodes' workers.
+	slowPerSecond = 30
+
+	relayedEvery, keyedEvery, poisonEvery = 10, 7, 2003
+	keys                                  = 101
+	plantedSend                           = 101
 )
 
 // order is a request that is yet to be made.
@@ -40,7 +43,7 @@ var (
 )
 
 func nthSend(n int) order {
-	o := order{kind: check.Send, path: "/send", slow: n%slowEvery == 0}
+	o := order{kind: check.Send, path: "/send"}
 	if n%relayedEvery == 0 {
 		o.path = "/relay"
 	}
@@ -86,6 +89,7 @@ func (l *load) start(rate int, plantLoss bool) (stop func()) {
 			l.launch(remoteCall)
 			for ; sends < beat*rate/beatsPerSecond; sends++ {
 				send := nthSend(sends)
+				send.slow = sends*slowPerSecond%rate < slowPerSecond
 				send.vanish = plantLoss && sends == plantedSend
 				l.launch(send)
 			}
