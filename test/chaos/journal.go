@@ -18,6 +18,8 @@ type journal struct {
 	arrivals []check.Arrival
 	arrived  []bool
 	acks     int
+	// owed counts the healthy sends that are acknowledged and have not arrived.
+	owed int
 	// Every request before rested has come to rest, or was given up on.
 	rested int
 }
@@ -44,6 +46,9 @@ func (j *journal) end(number, status int, wrongReply bool) bool {
 	if r.Acknowledged() {
 		j.acks++
 	}
+	if j.owes(number) {
+		j.owed++
+	}
 	return r.Succeeded()
 }
 
@@ -52,8 +57,23 @@ func (j *journal) arrive(number int, messageID string) {
 	defer j.mu.Unlock()
 	j.arrivals = append(j.arrivals, check.Arrival{Request: number, MessageID: messageID, At: j.now()})
 	if number >= 0 && number < len(j.arrived) {
+		if j.owes(number) {
+			j.owed--
+		}
 		j.arrived[number] = true
 	}
+}
+
+// owes needs the lock.
+func (j *journal) owes(number int) bool {
+	r := j.requests[number]
+	return r.Kind == check.Send && r.Acknowledged() && !j.arrived[number]
+}
+
+func (j *journal) backlog() int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.owed
 }
 
 func (j *journal) acknowledged() int {
@@ -96,7 +116,7 @@ func (j *journal) open(count int) (open int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for n := j.rested; n < count; n++ {
-		if r := j.requests[n]; r.Ended == 0 || r.Kind == check.Send && r.Acknowledged() && !j.arrived[n] {
+		if j.requests[n].Ended == 0 || j.owes(n) {
 			open++
 		}
 	}

@@ -22,6 +22,10 @@ const (
 	maxOpen       = 256
 	clientTimeout = 15 * time.Second
 
+	// Past this many seconds' worth of undelivered sends, only every fourth beat makes any.
+	// On a machine too slow for the rate, the backlog would otherwise grow without end.
+	maxBacklogSeconds = 2
+
 	// Slow sends do not grow with the rate, or they would take up the nodes' workers.
 	slowPerSecond = 30
 
@@ -87,7 +91,11 @@ func (l *load) start(rate int, plantLoss bool) (stop func()) {
 			}
 			l.launch(localCall)
 			l.launch(remoteCall)
-			for ; sends < beat*rate/beatsPerSecond; sends++ {
+			due := beat * rate / beatsPerSecond
+			if beat%4 != 0 && l.journal.backlog() > maxBacklogSeconds*rate {
+				sends = due
+			}
+			for ; sends < due; sends++ {
 				send := nthSend(sends)
 				send.slow = sends*slowPerSecond%rate < slowPerSecond
 				send.vanish = plantLoss && sends == plantedSend
