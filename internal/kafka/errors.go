@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	kafkago "github.com/segmentio/kafka-go"
 )
@@ -26,11 +27,16 @@ var (
 	ErrClosed = errors.New("the Kafka client is closed")
 )
 
+// offsetNotAvailable is an error code that kafka-go has no words for.
+const offsetNotAvailable = 78
+
 // brokerError turns a response's error code, and its explanation if any, into an error or nil.
 func brokerError(code int16, message string) error {
 	switch {
 	case code == 0:
 		return nil
+	case message == "" && code == offsetNotAvailable:
+		return explained{kafkago.Error(code), "the partition's new leader has not caught up yet"}
 	case message == "":
 		return kafkago.Error(code)
 	default:
@@ -44,7 +50,7 @@ type explained struct {
 	message string
 }
 
-func (e explained) Error() string { return e.code.Title() + ": " + e.message }
+func (e explained) Error() string { return strings.TrimPrefix(e.code.Title()+": "+e.message, ": ") }
 func (e explained) Unwrap() error { return e.code }
 
 func isAny(err error, targets ...error) bool {

@@ -11,6 +11,9 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/esbnode/esbnode/internal/secure"
+	"github.com/esbnode/esbnode/internal/secure/securetest"
 )
 
 var cookies = []string{"a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT", "b=2"}
@@ -100,4 +103,21 @@ func TestAwkwardHTTPCrossesUnchanged(t *testing.T) {
 		got = r.http(id, "GET", "/untrusted/empty", "")
 		check("an untrusted backend", fmt.Sprint(got.StatusCode, strings.Contains(got.body, "certificate")), "503 true")
 	}
+}
+
+func TestInboundsAreServedOverTLS(t *testing.T) {
+	r := newRig(t, whereabouts)
+	cert, key := securetest.Certificate(t)
+	trust, err := secure.ClientTLS(cert, "", "")
+	must(t, err)
+	r.Config.HTTPTLS, err = secure.ServerTLS(cert, key)
+	must(t, err)
+	r.Start("a").Apply("a", app("", ""))
+
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trust, ForceAttemptHTTP2: true, DisableKeepAlives: true}}
+	got, err := client.Post("https://"+r.Node("a").HTTPAddr()+"/s", "", nil)
+	must(t, err)
+	defer got.Body.Close()
+	equal(t, "the response", got.Proto+" "+got.Status+" "+got.Header.Get("Esb-Node"), "HTTP/2.0 200 OK a")
+	equal(t, "in plain text", r.http("a", "POST", "/s", "").StatusCode, http.StatusBadRequest)
 }
