@@ -19,6 +19,7 @@ import (
 const (
 	codeUndecodable = "undecodable"
 	codeExpired     = "expired"
+	codeCrashed     = "crashed"
 )
 
 // maxSettingAside bounds the undecodable calls and replies on their way to the dead letters. More are only counted.

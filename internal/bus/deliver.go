@@ -29,7 +29,7 @@ func (d delivery) handle(ctx context.Context, queueNode string) queue.Outcome {
 	case !d.cluster.Fresh():
 		return queue.Hold()
 	case d.Crashes >= queue.MaxCrashes:
-		return d.bury(ctx, nmr.Errorf(nmr.CodeCrashed, "%d processes in a row went down while they handled it", d.Crashes))
+		return d.bury(ctx, nmr.Errorf(codeCrashed, "several processes in a row went down while they handled it"))
 	case local == nil && !d.exists(view):
 		return d.buryIfUndeployed(ctx)
 	case view.Queues[queueNode].GetRemoving():
@@ -133,7 +133,7 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 		return queue.Hold()
 	}
 	e.meters().record(&e.meters().sends, failure, time.Since(began))
-	if failure != nil && failure.Code == nmr.CodeCrashed {
+	if failure != nil && failure.Crashed {
 		return queue.Crashed()
 	}
 	if answered(failure) {

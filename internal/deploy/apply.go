@@ -62,6 +62,7 @@ func (d *Deployer) Apply(ctx context.Context, file string, source []byte, namesp
 	if err := d.commit(ctx, before, drafts, names); err != nil {
 		return nil, err
 	}
+	d.awaitProviders(ctx, assemblies)
 	view := d.Registry.View()
 	response.Warnings = assembly.Warnings(assemblies, func(name string) bool { return view.Resolve(name) != nil })
 	for _, a := range assemblies {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/esbnode/esbnode/internal/assembly"
 	"github.com/esbnode/esbnode/internal/registry"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	"github.com/esbnode/esbnode/pkg/routing"
@@ -89,4 +90,24 @@ func (d *Deployer) await(ctx context.Context, names []string) error {
 	}
 	_, err = d.ask(ctx, d.live(), request)
 	return err
+}
+
+// awaitProviders gives the stand-ins time to take up the replicas that their chosen nodes cannot provide.
+func (d *Deployer) awaitProviders(ctx context.Context, assemblies []*assembly.Assembly) {
+	ctx, cancel := context.WithTimeout(ctx, 3*standInWait)
+	defer cancel()
+	for _, a := range assemblies {
+		for _, service := range a.Services {
+			for ctx.Err() == nil && service.Placement.Replicas > 0 {
+				changed, table := d.Bus.Cluster().Changed(), d.Bus.Cluster().Table()
+				if len(table.Providers(service.Name)) > 0 || len(matching(service.Placement, live(table))) == 0 {
+					break
+				}
+				select {
+				case <-changed:
+				case <-ctx.Done():
+				}
+			}
+		}
+	}
 }

@@ -71,6 +71,7 @@ func (d *Deployer) deployUnit(
 ) (*unit, error) {
 	settings, used, err := d.Resolver.Resolve(at.Namespace, settings)
 	u := &unit{name: name, secrets: spellings(used)}
+	at.Log = slog.New(discreet{at.Log.Handler(), u.secrets})
 	if err == nil {
 		err = unpanicked(func() (err error) {
 			u.Unit, err = role.Deploy(ctx, at, settings)

@@ -22,7 +22,7 @@ const (
 	swapWait = time.Second
 	// finishWait is how long the exchanges of a replaced generation may take, beyond its services' longest timeout.
 	finishWait = time.Minute
-	tick       = time.Second
+	tick       = 250 * time.Millisecond
 )
 
 // keeper keeps this node's share of one assembly running. Each has its own

@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,8 +10,12 @@ import (
 	"github.com/esbnode/esbnode/pkg/routing"
 )
 
-// standInWait is how long a replica may be missing from a live node before the next node stands in.
-const standInWait = 3 * time.Second
+// A replica may be missing from a chosen node for standInWait before the next
+// node stands in, and from that one for nextWait before the one after it does.
+const (
+	standInWait = 3 * time.Second
+	nextWait    = 500 * time.Millisecond
+)
 
 // placer chooses a node's services. Every node ranks the candidates alike, so
 // they agree without a word, and a change of members moves few services.
@@ -21,7 +26,7 @@ type placer struct {
 	candidates []routing.Member
 	table      *routing.Table
 	now        time.Time
-	// missing says since when each awaited endpoint has been so, and earlier what the last round found.
+	// missing says until when each missing endpoint is awaited, and earlier what the last round found.
 	missing, earlier map[nmr.Address]time.Time
 }
 
@@ -36,8 +41,8 @@ func (p *placer) observe(self routing.Member, table *routing.Table, now time.Tim
 
 // waiting reports whether time alone could change a decision.
 func (p *placer) waiting() bool {
-	for _, since := range p.missing {
-		if p.now.Sub(since) < standInWait {
+	for _, until := range p.missing {
+		if p.now.Before(until) {
 			return true
 		}
 	}
@@ -60,24 +65,24 @@ func (p *placer) hostsOf(service *assembly.Service) []string {
 		return nodes
 	}
 	var hosts []string
-	for _, node := range routing.Rank(service.Name, nodes) {
-		if len(hosts) < service.Placement.Replicas && !p.givenUpOn(nmr.Address{Name: service.Name, Node: node}) {
+	for rank, node := range routing.Rank(service.Name, nodes) {
+		wait := standInWait
+		if rank >= service.Placement.Replicas {
+			wait = nextWait
+		}
+		if len(hosts) < service.Placement.Replicas && !p.givenUpOn(nmr.Address{Name: service.Name, Node: node}, wait) {
 			hosts = append(hosts, node)
 		}
 	}
 	return hosts
 }
 
-func (p *placer) givenUpOn(endpoint nmr.Address) bool {
+func (p *placer) givenUpOn(endpoint nmr.Address, wait time.Duration) bool {
 	if endpoint.Node == p.self.ID || slices.Contains(p.table.Providers(endpoint.Name), endpoint.Node) {
 		return false
 	}
-	since, known := p.earlier[endpoint]
-	if !known {
-		since = p.now
-	}
-	p.missing[endpoint] = since
-	return p.now.Sub(since) >= standInWait
+	p.missing[endpoint] = cmp.Or(p.earlier[endpoint], p.now.Add(wait))
+	return !p.now.Before(p.missing[endpoint])
 }
 
 // takenOver reports whether a service that the node has given up needs it no

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"log/slog"
 	"net/url"
 	"slices"
 	"strings"
@@ -24,14 +25,21 @@ func spellings(values []string) (all secrets) {
 	return all
 }
 
+func (s secrets) hide(text string) string {
+	for _, secret := range s {
+		text = strings.ReplaceAll(text, secret, "[secret]")
+	}
+	return text
+}
+
 // redact returns the error without the secrets, since errors reach callers, logs and dead letters.
 func (s secrets) redact(err error) error {
 	if err == nil || len(s) == 0 {
 		return err
 	}
 	failure := nmr.AsFailure(err)
+	failure.Message = s.hide(failure.Message)
 	for _, secret := range s {
-		failure.Message = strings.ReplaceAll(failure.Message, secret, "[secret]")
 		if bytes.Contains(failure.Detail, []byte(secret)) {
 			failure.Detail = nil
 		}
@@ -50,4 +58,37 @@ func (s secrets) guard(serve nmr.Handler) nmr.Handler {
 		out, err := serve(ctx, x)
 		return out, s.redact(err)
 	}
+}
+
+// discreet is a unit's log, without its secrets.
+type discreet struct {
+	slog.Handler
+	secrets secrets
+}
+
+func (d discreet) Handle(ctx context.Context, record slog.Record) error {
+	clean := slog.NewRecord(record.Time, record.Level, d.secrets.hide(record.Message), record.PC)
+	record.Attrs(func(attr slog.Attr) bool {
+		clean.AddAttrs(d.clean(attr))
+		return true
+	})
+	return d.Handler.Handle(ctx, clean)
+}
+
+func (d discreet) clean(attr slog.Attr) slog.Attr {
+	if text := attr.Value.Resolve().String(); d.secrets.hide(text) != text {
+		return slog.String(attr.Key, d.secrets.hide(text))
+	}
+	return attr
+}
+
+func (d discreet) WithAttrs(attrs []slog.Attr) slog.Handler {
+	for _, attr := range attrs {
+		d.Handler = d.Handler.WithAttrs([]slog.Attr{d.clean(attr)})
+	}
+	return d
+}
+
+func (d discreet) WithGroup(name string) slog.Handler {
+	return discreet{d.Handler.WithGroup(name), d.secrets}
 }

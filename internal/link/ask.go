@@ -3,6 +3,7 @@ package link
 import (
 	"context"
 	"time"
+	"unicode/utf8"
 
 	"github.com/esbnode/esbnode/internal/wire"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -61,7 +62,7 @@ func (l *Link) ask(ctx context.Context, request *Frame) (*Answer, error) {
 		}
 		return nil, ErrCutOff
 	case <-ctx.Done():
-		if !l.abandon(request.Id) {
+		if a.exchange && !l.abandon(request.Id) || !a.exchange && l.forget(request.Id) == nil {
 			return <-a.answer, nil
 		}
 		go l.Tell(&Frame{Id: request.Id, Kind: &esbnodev1.Frame_Cancel_{Cancel: &esbnodev1.Frame_Cancel{}}})
@@ -88,17 +89,16 @@ func (l *Link) forget(id uint64) *asked {
 	return a
 }
 
+// abandon keeps an exchange on the books, since it holds its credit until it is answered.
 func (l *Link) abandon(id uint64) (unanswered bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.asked[id]
-	if a == nil {
-		return false
-	}
-	if a.abandoned = true; a.exchange {
+	if a != nil {
+		a.abandoned = true
 		l.abandoned++
 	}
-	return true
+	return a != nil
 }
 
 func (l *Link) hear(id uint64, answer *Answer) {
@@ -108,7 +108,11 @@ func (l *Link) hear(id uint64, answer *Answer) {
 	case !a.abandoned:
 		a.answer <- answer
 	case answer.Listening:
-		go l.close(l.life, id, nmr.AsFailure(a.ctx.Err())) //nolint:errcheck // only a fault is answered
+		go func() {
+			ctx, cancel := context.WithTimeout(l.life, nmr.DefaultTimeout)
+			defer cancel()
+			_ = l.close(ctx, id, a.ctx.Err()) // only a fault is answered
+		}()
 	}
 }
 
@@ -126,12 +130,16 @@ func (l *Link) Load() float64 { return float64(len(l.credit)) / float64(cap(l.cr
 // if patience is not zero, for that long. Beside a failure of the exchange itself, the
 // error may be ErrNotSent, ErrNoCredit or ErrCutOff.
 func (l *Link) Begin(ctx context.Context, unit uint64, x *nmr.Exchange, patience time.Duration) (*nmr.Message, error) {
+	to := x.To.String()
+	if !utf8.ValidString(to) {
+		return nil, nmr.Errorf(nmr.CodeInvalid, "the address %q is not UTF-8", to)
+	}
 	if err := l.takeCredit(ctx, patience); err != nil {
 		return nil, err
 	}
 	parent, _ := ctx.Value(parentKey{l}).(uint64)
 	request := &Frame{Kind: &esbnodev1.Frame_Begin_{Begin: &esbnodev1.Frame_Begin{
-		Unit: unit, To: x.To.String(), Pattern: wire.FromPattern(x.Pattern), Message: wire.FromMessage(x.In), Parent: parent,
+		Unit: unit, To: to, Pattern: wire.FromPattern(x.Pattern), Message: wire.FromMessage(x.In), Parent: parent,
 	}}}
 	answer, err := l.ask(ctx, request)
 	if err != nil {

@@ -102,8 +102,15 @@ func (l *Link) Run() error {
 	return l.Err()
 }
 
-// Wait returns once the handlers that Run has cancelled have returned.
-func (l *Link) Wait() { l.serving.Wait() }
+// Wait returns once the handlers that Run has cancelled have returned, or ctx has ended.
+func (l *Link) Wait(ctx context.Context) {
+	ctx, returned := context.WithCancel(ctx)
+	go func() {
+		l.serving.Wait()
+		returned()
+	}()
+	<-ctx.Done()
+}
 
 // End makes Run return the cause.
 func (l *Link) End(cause error) { l.end(cause) }

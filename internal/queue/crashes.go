@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// A send that was running in suspectCrashes crashes runs alone from then on,
-	// so that one more, MaxCrashes, can be laid at its door.
+	// A send that was running in suspectCrashes crashes starts alone, so that the next can be laid at its
+	// door. It keeps the others waiting for only roomTime, since it may just be stuck. A crash in that time
+	// counts twice. After a later one, it runs alone to its end.
 	suspectCrashes = 2
+	roomTime       = 2 * time.Second
 	// MaxCrashes is the count at which a handler should give a send up.
-	MaxCrashes = suspectCrashes + 1
+	MaxCrashes = suspectCrashes + 2
 
 	wholeRoom = math.MaxInt32
-	// A suspect keeps the others waiting for no longer than this, since it may just be stuck.
-	roomTime = 2 * time.Second
 )
 
 // Suspects keeps a send that has seen suspectCrashes crashes apart from all that have seen any.
@@ -56,9 +56,23 @@ func (g *Suspects) enter(ctx context.Context, s *Send) error {
 	if err := g.room.Acquire(ctx, room); err != nil {
 		return err
 	}
-	s.leaveRoom = sync.OnceFunc(func() { g.room.Release(room) })
-	time.AfterFunc(roomTime, s.leaveRoom)
+	s.alone.Store(s.Crashes == suspectCrashes)
+	s.leaveRoom = sync.OnceFunc(func() {
+		s.alone.Store(false)
+		g.room.Release(room)
+	})
+	if s.Crashes <= suspectCrashes {
+		time.AfterFunc(roomTime, s.leaveRoom)
+	}
 	return nil
+}
+
+// stake is the send's count, to which a crash just now would add one.
+func (s *Send) stake() int {
+	if s.running && s.alone.Load() {
+		return s.Crashes + 1
+	}
+	return s.Crashes
 }
 
 func (g *Suspects) leave(s *Send) {

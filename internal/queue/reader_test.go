@@ -59,7 +59,7 @@ func TestStopWaitsForHandlers(t *testing.T) {
 func TestCrashesAreCountedAgainstWhatWasRunning(t *testing.T) {
 	l := newLab(t)
 	l.send(2, "a", "k")
-	for want := range MaxCrashes + 1 {
+	for _, want := range []int{0, 1, suspectCrashes, MaxCrashes} { // the third comes while it runs alone
 		crashes := make(chan int, 1)
 		r := l.start(func(ctx context.Context, r *Reader, s *Send) Outcome {
 			if r.Begin(ctx, s) == nil {

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
@@ -18,7 +19,7 @@ type Send struct {
 	Value   []byte
 	// Attempts counts the failures that were held against it.
 	Attempts int
-	// Crashes counts the readers in a row that ended while it was in a component's hands.
+	// Crashes counts the processes in a row that ended while it was in a component's hands: see MaxCrashes.
 	Crashes int
 	// History is the handler's memory of earlier tries. It does not outlive the reader.
 	History History
@@ -30,6 +31,7 @@ type Send struct {
 	witness bool
 	// leaveRoom, while it runs as a suspect, lets the next one in.
 	leaveRoom func()
+	alone     atomic.Bool
 	// inherited says that it saw a crash in the queue from which it was forwarded.
 	inherited bool
 }
@@ -178,7 +180,7 @@ func (t *track) checkpoint(head int64) *wirev1.Track {
 	for _, s := range t.open {
 		if s.Offset < saved.Position {
 			saved.Pending = append(saved.Pending, &wirev1.Pending{
-				Offset: s.Offset, Attempts: uint32(s.Attempts), Crashes: uint32(s.Crashes), Running: s.running,
+				Offset: s.Offset, Attempts: uint32(s.Attempts), Crashes: uint32(s.stake()), Running: s.running,
 			})
 		}
 	}

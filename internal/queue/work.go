@@ -92,13 +92,13 @@ func (r *Reader) work(t *track, s *Send) {
 
 func (r *Reader) settle(t *track, s *Send, outcome Outcome) {
 	if s.running {
-		r.Suspects.leave(s)
-		s.running, r.dirty = false, true
 		if outcome.crashed {
-			s.Crashes++
+			s.Crashes = s.stake() + 1
 		} else if outcome != Hold() {
 			s.Crashes = 0
 		}
+		r.Suspects.leave(s)
+		s.running, r.dirty = false, true
 	}
 	switch {
 	case outcome.finished:

@@ -18,8 +18,11 @@ import (
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 )
 
-// cleanupWait bounds the stop and undeploy of what a lost connection leaves behind.
-const cleanupWait = 10 * time.Second
+// After a lost connection, the cancelled handlers get handlersWait to return, and then the units cleanupWait to stop.
+const (
+	handlersWait = time.Second
+	cleanupWait  = 10 * time.Second
+)
 
 // session is a plugin's side of one connection.
 type session struct {
@@ -158,6 +161,9 @@ func (s *session) deploy(ctx context.Context, request *esbnodev1.Frame_Deploy) (
 		return err
 	}
 	u := &pluginUnit{Unit: unit, provider: nmr.NewChannel(unit.Serve, s.limits)}
+	if err := ctx.Err(); err != nil { // the node has given up, and may deploy it again
+		return errors.Join(err, u.undeploy(ctx))
+	}
 	s.mu.Lock()
 	s.units[request.Unit] = u
 	s.mu.Unlock()
@@ -223,13 +229,24 @@ func (s *session) step(ctx context.Context, unit uint64, action esbnodev1.Frame_
 	return link.Unknown()
 }
 
+// cleanUp gives up on whatever hangs, or the plugin would never connect again.
 func (s *session) cleanUp() {
-	s.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), cleanupWait)
+	waiting, cancel := context.WithTimeout(context.Background(), handlersWait)
 	defer cancel()
-	for _, u := range s.units {
-		if err := u.undeploy(ctx); err != nil {
-			slog.Warn("a unit did not stop cleanly", "plugin", s.Name, "error", err)
+	s.Wait(waiting)
+	s.mu.Lock()
+	units := s.units
+	s.units = map[uint64]*pluginUnit{}
+	s.mu.Unlock()
+
+	ctx, finished := context.WithTimeout(context.Background(), cleanupWait)
+	go func() {
+		defer finished()
+		for _, u := range units {
+			if err := u.undeploy(ctx); err != nil {
+				slog.Warn("a unit did not stop cleanly", "plugin", s.Name, "error", err)
+			}
 		}
-	}
+	}()
+	<-ctx.Done()
 }

@@ -59,7 +59,7 @@ func (c *Channel) Begin(ctx context.Context, x *Exchange) (*Message, error) {
 	out, failure := c.limits.checkAnswer(x.Pattern, out, err)
 	if failure != nil {
 		// Should the consumer fail with this in turn, it has started nonetheless.
-		failure.Refused = false
+		failure.Refused, failure.Crashed = false, false
 	}
 	return x.settle(out, failure)
 }

@@ -45,9 +45,6 @@ const (
 	CodeIllegalMove = "illegal-move"
 	// CodeInternal is any other error.
 	CodeInternal = "internal"
-	// CodeCrashed says that the process which had a send went down. That is counted
-	// apart from the send's attempts, since another message may have been the cause.
-	CodeCrashed = "crashed"
 )
 
 // A failure's code, message and detail are cut to this, so that it always fits a record.
@@ -69,6 +66,10 @@ type Failure struct {
 	// Refused is set by a provider that did nothing with the request, so that
 	// the bus may try another endpoint. Consumers never see it set.
 	Refused bool `json:"-"`
+	// Crashed is set by a provider that handed the request to a process which then
+	// went down or froze. Another message may have been the cause, so that uses up
+	// none of a send's attempts. Consumers never see it set.
+	Crashed bool `json:"-"`
 }
 
 // Faultf makes a fault.

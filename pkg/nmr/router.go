@@ -171,7 +171,9 @@ func (r *Router) serve(s *scope, handler Handler) (out *Message, failure *Failur
 	// A late answer to a call is dropped, as it would be from another node. A
 	// send that was finished late is finished: failing it would repeat it.
 	if ended := s.Err(); ended != nil && (pattern != InOnly || answer != legDone) {
-		return nil, AsFailure(ended)
+		failure = AsFailure(ended)
+		failure.Crashed = err != nil && AsFailure(err).Crashed
+		return nil, failure
 	}
 	return r.limits.checkAnswer(pattern, out, err)
 }

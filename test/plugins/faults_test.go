@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/pkg/nmr"
+	"github.com/esbnode/esbnode/pkg/routing"
 )
 
 // pass sends a message that the plugin passes on to the sink.
@@ -76,6 +77,58 @@ func TestAMessageThatKeepsCrashingItsPluginIsBuriedAlone(t *testing.T) {
 		letters := r.letters("a")
 		equal(t, "the dead letters", fmt.Sprint(len(letters), " ", letters[0].MessageId, " ", letters[0].Cause.Code), "1 deadly crashed")
 	})
+}
+
+func TestSlowSendsOutliveADeadlyNeighbour(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, puppet(puppets["go"]).install(t, t.TempDir()))
+	r.Start("a").Apply("a", app("retry: {attempts: 1}"))
+	for id := range 2 {
+		must(t, r.Node("a").Channel().Send(t.Context(), subject, &nmr.Message{ID: fmt.Sprint(id), Operation: "call", Body: []byte("slow")}))
+		r.awaitSeen(fmt.Sprint(id))
+	}
+	must(t, r.Node("a").Channel().Send(t.Context(), subject, &nmr.Message{ID: "deadly", Operation: "exit"}))
+	await(t, "a dead letter", func() bool { return len(r.letters("a")) > 0 })
+	r.awaitSeen("finished 0")
+	r.awaitSeen("finished 1")
+	letters := r.letters("a")
+	equal(t, "the dead letters", fmt.Sprint(len(letters), " ", letters[0].MessageId), "1 deadly")
+}
+
+func TestAFrozenPluginCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, puppet(puppets["go"]).install(t, t.TempDir()))
+	r.Start("a").Apply("a", app("timeout: 4s, retry: {attempts: 1}"))
+	must(t, syscall.Kill(r.who("a").pid, syscall.SIGSTOP))
+	must(t, r.pass("a", "m"))
+	r.awaitSeen("m")
+	equal(t, "dead letters", len(r.letters("a")), 0)
+}
+
+func TestAPluginOnItsOwnComesBackAfterAHang(t *testing.T) {
+	inEachLanguage(t, func(t *testing.T, p puppet) {
+		r := newRig(t, "")
+		p.run(t, "ESBNODE_SERVER="+r.Start("a").Node("a").GRPCAddr())
+		connections := func() int { return strings.Count(r.Log(), "a plugin has connected") }
+		await(t, "the plugin", func() bool { return connections() == 1 })
+		r.Apply("a", app(""))
+		ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+		defer cancel()
+		_, err := r.Node("a").Channel().Call(ctx, subject, &nmr.Message{Operation: "deaf"})
+		failsWith(t, err, nmr.CodeDeadline)
+		await(t, "its return", func() bool { return connections() == 2 })
+		r.awaitSuccessor(identity{node: "a"})
+	})
+}
+
+func TestApplyWaitsForAReplicaToFindThePlugin(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	ranked := routing.Rank(subject.Name, []string{"a", "b", "c"})
+	r.Start(ranked[:2]...)
+	r.Config.PluginsDir = puppet(puppets["go"]).install(t, t.TempDir())
+	r.Start(ranked[2]).Apply("a", app("placement: {replicas: 1}"))
+	equal(t, "who serves", r.who("a").node, ranked[2])
 }
 
 func TestCallsFailOverAsForAFailedNode(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/esbnode/esbnode/internal/node/nodetest"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -81,9 +82,10 @@ func inEachLanguage(t *testing.T, test func(*testing.T, puppet)) {
 }
 
 // install puts the plugin in a folder, or replaces it there, with settings such as PUPPET_VERSION=2.
+// As is common, the script stays on as the plugin's parent.
 func (p puppet) install(t *testing.T, dir string, environment ...string) string {
 	t.Helper()
-	script := fmt.Sprintf("#!/bin/sh\n%s exec '%s'\n", strings.Join(environment, " "), strings.Join(p, "' '"))
+	script := fmt.Sprintf("#!/bin/sh\n%s '%s'\nexit\n", strings.Join(environment, " "), strings.Join(p, "' '"))
 	writeExecutable(t, filepath.Join(dir, "puppet"), script)
 	return dir
 }
@@ -121,14 +123,17 @@ func newRig(t *testing.T, pluginsDir string) *rig {
 	t.Helper()
 	r := &rig{t: t, seen: map[string][]string{}}
 	echo := nmr.Simple(func(ctx context.Context, in *nmr.Message) (*nmr.Message, error) {
-		r.mu.Lock()
-		r.seen[in.ID] = append(r.seen[in.ID], string(in.Body))
-		r.mu.Unlock()
-		if string(in.Body) == "waiter" {
+		r.see(in.ID, string(in.Body))
+		switch string(in.Body) {
+		case "waiter":
 			<-ctx.Done()
-			r.mu.Lock()
-			r.seen["released"] = []string{ctx.Err().Error()}
-			r.mu.Unlock()
+			r.see("released", ctx.Err().Error())
+		case "slow": // longer than a suspect may keep the others waiting
+			select {
+			case <-time.After(3 * time.Second):
+				r.see("finished "+in.ID, "")
+			case <-ctx.Done():
+			}
 		}
 		return in, nil
 	})
@@ -146,7 +151,14 @@ func app(fields string) string {
     - {name: s, plugin: {name: puppet}, `+fields+`}
     - {name: sink, probe: {}}
     - {name: heard, probe: {}}
+    - {name: slow, probe: {}}
     - {name: waiter, probe: {}}`)
+}
+
+func (r *rig) see(id, body string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen[id] = append(r.seen[id], body)
 }
 
 func (r *rig) bodiesOf(id string) []string {

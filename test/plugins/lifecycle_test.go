@@ -25,7 +25,10 @@ func TestANewVersionReplacesTheOldWithoutAFailedExchange(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, p puppet) {
 		dir := p.install(t, t.TempDir())
 		r := newRig(t, dir)
-		r.Start("a").Apply("a", strings.Replace(app(""), "{name: puppet}", `{name: puppet, config: {refuseVersion: "3"}}`, 1))
+		r.Config.SecretsDir = t.TempDir()
+		must(t, os.Mkdir(filepath.Join(r.Config.SecretsDir, "default"), 0o700))
+		must(t, os.WriteFile(filepath.Join(r.Config.SecretsDir, "default", "v"), []byte("hush"), 0o600))
+		r.Start("a").Apply("a", strings.Replace(app(""), "{name: puppet}", `{name: puppet, config: {refuseVersion: "${secret:v}"}}`, 1))
 		defer r.load("a")()
 		first := r.who("a")
 		p.install(t, dir, "PUPPET_VERSION=2")
@@ -33,13 +36,14 @@ func TestANewVersionReplacesTheOldWithoutAFailedExchange(t *testing.T) {
 		second := r.who("a")
 		equal(t, "the version", second.version, "2")
 
-		p.install(t, dir, "PUPPET_VERSION=3")
-		await(t, "the refusal", func() bool { return strings.Contains(r.Log(), "version 3 refuses") })
+		p.install(t, dir, "PUPPET_VERSION=hush")
+		await(t, "the refusal", func() bool { return strings.Contains(r.Log(), "version [secret] refuses") })
 		writeExecutable(t, filepath.Join(dir, "puppet"), "#!/bin/sh\necho broken build >&2\nexit 1\n")
 		await(t, "the failure", func() bool {
 			return strings.Count(r.Log(), "cannot take over") == 2 && strings.Contains(r.Log(), "broken build")
 		})
 		equal(t, "after two bad versions", r.who("a"), second)
+		equal(t, "the secret is in the log", strings.Contains(r.Log(), "hush refuses"), false)
 	})
 }
 

@@ -88,11 +88,11 @@ func (h *Host) Component() components.Component {
 
 // Connect serves a plugin that runs on its own.
 func (h *Host) Connect(stream esbnodev1.Plugins_ConnectServer) error {
-	return h.connect(stream, func(error) {})
+	return h.connect(context.Background(), stream, func(error) {})
 }
 
-// connect tells joined how the plugin took to the node's units at first.
-func (h *Host) connect(stream esbnodev1.Plugins_ConnectServer, joined func(error)) error {
+// connect tells joined how the plugin took to the node's units at first, and has it leave once it is not wanted.
+func (h *Host) connect(wanted context.Context, stream esbnodev1.Plugins_ConnectServer, joined func(error)) error {
 	s, err := h.greet(stream)
 	if err == nil {
 		err = h.attach(s)
@@ -102,6 +102,7 @@ func (h *Host) connect(stream esbnodev1.Plugins_ConnectServer, joined func(error
 		return err
 	}
 	s.log.Info("a plugin has connected")
+	defer context.AfterFunc(wanted, s.leave)()
 	var helpers sync.WaitGroup
 	helpers.Go(s.watch)
 	helpers.Go(func() { s.keep(joined) })

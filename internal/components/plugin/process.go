@@ -16,7 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -46,8 +46,9 @@ type process struct {
 	log   *slog.Logger
 	token string
 
-	joined chan error
-	exited chan struct{}
+	connected atomic.Bool
+	joined    chan error
+	exited    chan struct{}
 	// dismiss asks it to finish and exit, and kill does not ask.
 	dismissed     context.Context
 	dismiss, kill context.CancelFunc
@@ -102,7 +103,8 @@ func (p *process) run(alive context.Context, path string) error {
 	}
 	defer killOffspring(command)
 	defer context.AfterFunc(p.dismissed, func() {
-		if command.Process.Signal(syscall.SIGTERM) != nil || sleep(alive, leaveWait) {
+		// A signal would reach only a wrapper, so it is the end of the connection that ends a plugin.
+		if !p.connected.Load() || sleep(alive, leaveWait+exitWait) {
 			p.kill()
 		}
 	})()
@@ -126,8 +128,9 @@ func (p *process) Connect(stream esbnodev1.Plugins_ConnectServer) error {
 	if subtle.ConstantTimeCompare([]byte(given), []byte("Bearer "+p.token)) != 1 {
 		return status.Error(codes.Unauthenticated, "the token is not the one in ESBNODE_TOKEN")
 	}
-	defer time.AfterFunc(exitWait, p.kill)
-	return p.host.connect(stream, func(err error) {
+	p.connected.Store(true)
+	defer func() { time.AfterFunc(exitWait, p.kill) }()
+	return p.host.connect(p.dismissed, stream, func(err error) {
 		select {
 		case p.joined <- err:
 		default:

@@ -9,8 +9,14 @@ import (
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
-// creditWait is how long an exchange waits for a busy plugin, before the bus may try another node.
-const creditWait = time.Second
+// patience is how long an exchange waits for a busy plugin, before the bus may
+// try another node. It leaves the plugin nearly all of the exchange's time.
+func patience(ctx context.Context) time.Duration {
+	if deadline, ok := ctx.Deadline(); ok {
+		return max(min(time.Until(deadline)/10, time.Second), 1)
+	}
+	return time.Second
+}
 
 // serve hands an exchange to the least busy instance.
 func (u *unit) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
@@ -20,7 +26,7 @@ func (u *unit) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error)
 			return nil, refusal(nmr.CodeNotFound, "plugin %s has just gone", u.plugin)
 		}
 		to := x.To
-		reply, err := i.Begin(ctx, u.id, x, creditWait)
+		reply, err := i.Begin(ctx, u.id, x, patience(ctx))
 		x.To = to
 		i.exchanges.Done()
 		switch {
@@ -28,10 +34,10 @@ func (u *unit) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error)
 			continue
 		case errors.Is(err, link.ErrNoCredit):
 			return nil, refusal(nmr.CodeOverloaded, "plugin %s is at its limit of %d exchanges at once", u.plugin, i.Granted)
-		case errors.Is(err, link.ErrCutOff) && x.Pattern == nmr.InOnly:
-			return nil, nmr.Errorf(nmr.CodeCrashed, "plugin %s went away before it answered", u.plugin)
-		case errors.Is(err, link.ErrCutOff):
-			return nil, nmr.Errorf(nmr.CodeOutcomeUnknown, "plugin %s went away before it answered", u.plugin)
+		case errors.Is(err, link.ErrCutOff), errors.Is(err, context.DeadlineExceeded) && i.silent.Load():
+			failure := nmr.Errorf(nmr.CodeOutcomeUnknown, "plugin %s went away before it answered", u.plugin)
+			failure.Crashed = true
+			return nil, failure
 		}
 		return reply, err
 	}

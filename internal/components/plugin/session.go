@@ -1,11 +1,13 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -25,9 +27,10 @@ const (
 
 	// joinWait bounds a unit's deploy and start, joinAgain is the pause after
 	// a failure, and leaveWait bounds an orderly exit.
-	joinWait  = 20 * time.Second
-	joinAgain = 5 * time.Second
-	leaveWait = time.Minute
+	joinWait   = 20 * time.Second
+	joinAgain  = 5 * time.Second
+	leaveWait  = time.Minute
+	healthPoll = 100 * time.Millisecond
 )
 
 // session is one connection of a plugin.
@@ -39,6 +42,8 @@ type session struct {
 	service, inbound *assembly.Schema
 	log              *slog.Logger
 
+	// silent says that a ping is overdue.
+	silent  atomic.Bool
 	leaving context.Context
 	leave   context.CancelFunc
 }
@@ -134,7 +139,7 @@ func (s *session) notice(frame *link.Frame) {
 
 // keep gives the plugin the node's units, and takes them back when it asks to leave.
 func (s *session) keep(joined func(error)) {
-	joined(errors.Join(s.joinAll(), s.Err()))
+	joined(cmp.Or(s.joinAll(), s.awaitHealth(), s.Err()))
 	for {
 		select {
 		case <-time.After(joinAgain):
@@ -160,6 +165,20 @@ func (s *session) joinAll() (err error) {
 		}
 	}
 	return err
+}
+
+// awaitHealth returns nil once the session serves every unit that another one does.
+func (s *session) awaitHealth() error {
+	ctx, cancel := context.WithTimeout(s.leaving, joinWait)
+	defer cancel()
+	for _, u := range s.host.unitsOf(s.name) {
+		for u.worseIn(s) {
+			if !sleep(ctx, healthPoll) {
+				return fmt.Errorf("it stays unhealthy in assembly %s/%s", u.Namespace, u.Assembly)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *session) partAll() {

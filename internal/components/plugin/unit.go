@@ -26,6 +26,7 @@ type unit struct {
 	// stepping is held over each step, in all sessions.
 	stepping            sync.Mutex
 	started, undeployed bool
+	logged              string
 
 	mu        sync.RWMutex
 	instances []*instance
@@ -38,7 +39,7 @@ type unit struct {
 type instance struct {
 	*session
 	exchanges sync.WaitGroup
-	// These are guarded by the unit's mu. An instance is open from deploy until it parts.
+	// These are guarded by the unit's mu. An instance is open once it has joined.
 	open    bool
 	problem string
 }
@@ -103,16 +104,33 @@ func (u *unit) drop(s *session) {
 	})
 }
 
-// offer is join for a session that may or may not have the unit.
+// worseIn reports whether the session's instance has a problem that another's has not.
+func (u *unit) worseIn(s *session) bool {
+	i := u.in(s)
+	u.mu.RLock()
+	defer u.mu.RUnlock()
+	return i != nil && i.problem != "" && slices.ContainsFunc(u.instances, (*instance).usable)
+}
+
+// offer is join for a session that may or may not have the unit. The cause of a
+// failure may quote a secret, so it goes only to the unit's own log and health.
 func (u *unit) offer(s *session) error {
-	ctx, cancel := context.WithTimeout(context.Background(), joinWait)
-	defer cancel()
 	u.stepping.Lock()
 	defer u.stepping.Unlock()
 	if u.undeployed || u.in(s) != nil {
 		return nil
 	}
-	return u.join(ctx, s)
+	ctx, cancel := context.WithTimeout(context.Background(), joinWait)
+	defer cancel()
+	err := u.join(ctx, s)
+	if err == nil {
+		return nil
+	}
+	if err.Error() != u.logged {
+		u.logged = err.Error()
+		u.Log.Warn("a plugin refuses a unit", "error", err)
+	}
+	return fmt.Errorf("it refuses a unit of assembly %s/%s", u.Namespace, u.Assembly)
 }
 
 // join brings the unit as far in a session as it is in the others. A session
@@ -131,7 +149,9 @@ func (u *unit) join(ctx context.Context, s *session) error {
 		u.change(func() { i.open, u.refusal = true, nil })
 		return nil
 	}
-	_ = u.step(ctx, s, esbnodev1.Frame_Step_ACTION_UNDEPLOY) // it may not have got that far
+	cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), exitWait)
+	defer cancel()
+	_ = u.step(cleaning, s, esbnodev1.Frame_Step_ACTION_UNDEPLOY) // it may not have got that far
 	if u.drop(s); s.Err() != nil {
 		return nil
 	}
@@ -194,23 +214,27 @@ func (u *unit) undeploy(ctx context.Context) error {
 	u.stepping.Lock()
 	defer u.stepping.Unlock()
 	u.undeployed = true
-	return u.inAll(func(i *instance) error { return u.part(ctx, i) })
+	return u.inAll(func(i *instance) error {
+		u.drop(i.session)
+		return u.part(ctx, i, u.started)
+	})
 }
 
-// release takes the unit out of a session that is leaving.
+// release takes the unit out of a session that is leaving. It lets go of the unit
+// before it waits, so that a slow exchange does not keep the successor out.
 func (u *unit) release(ctx context.Context, s *session) {
 	u.stepping.Lock()
-	defer u.stepping.Unlock()
-	if i := u.in(s); i != nil {
-		_ = u.part(ctx, i) // the session ends either way
+	i, started := u.in(s), u.started
+	u.drop(s)
+	u.stepping.Unlock()
+	if i != nil {
+		_ = u.part(ctx, i, started) // the session ends either way
 	}
 }
 
-// part lets an instance finish its exchanges, and undeploys it. The caller holds u.stepping.
-func (u *unit) part(ctx context.Context, i *instance) (err error) {
-	u.change(func() { i.open = false })
-	defer u.drop(i.session)
-	if u.started {
+// part lets an instance that has been dropped finish its exchanges, and undeploys it.
+func (u *unit) part(ctx context.Context, i *instance, started bool) (err error) {
+	if started {
 		err = u.step(ctx, i.session, esbnodev1.Frame_Step_ACTION_STOP)
 	}
 	idle := make(chan struct{})

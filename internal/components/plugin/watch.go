@@ -39,6 +39,7 @@ func (s *session) watch() {
 		default:
 			missed++
 		}
+		s.silent.Store(missed > 0)
 		finished, abandoned := s.Progress()
 		if stuck++; abandoned == 0 || finished != finishedBefore {
 			stuck, finishedBefore = 0, finished

@@ -486,7 +486,8 @@ type Frame_Begin struct {
 	Pattern Pattern  `protobuf:"varint,3,opt,name=pattern,proto3,enum=esbnode.v1.Pattern" json:"pattern,omitempty"`
 	Message *Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// The id of the node's begin that the plugin is serving, if any. Its deadline, its
-	// cancellation and its counts of nested calls and chained sends then follow.
+	// cancellation and its counts of nested calls and chained sends then follow. It is cancelled
+	// when its parent is answered, too.
 	Parent        uint64 `protobuf:"varint,5,opt,name=parent,proto3" json:"parent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -26,7 +26,12 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Plugins lets another process be a component of a node. It needs the role plugin or admin.
+// Plugins lets another process be a component of a node. It needs the role plugin or admin,
+// by the metadata "authorization: Bearer TOKEN".
+//
+// A node that starts a plugin gives it ESBNODE_SERVER, ESBNODE_TOKEN and ESBNODE_SUPERVISED in its
+// environment, and expects it to exit when the stream ends. Any other plugin connects again, and
+// on SIGTERM sends leave.
 type PluginsClient interface {
 	// Connect lasts as long as the plugin serves. The plugin sends hello, and the node answers with
 	// welcome, or ends the stream with the reason: FAILED_PRECONDITION for another protocol version,
@@ -62,7 +67,12 @@ type Plugins_ConnectClient = grpc.BidiStreamingClient[Frame, Frame]
 // All implementations must embed UnimplementedPluginsServer
 // for forward compatibility.
 //
-// Plugins lets another process be a component of a node. It needs the role plugin or admin.
+// Plugins lets another process be a component of a node. It needs the role plugin or admin,
+// by the metadata "authorization: Bearer TOKEN".
+//
+// A node that starts a plugin gives it ESBNODE_SERVER, ESBNODE_TOKEN and ESBNODE_SUPERVISED in its
+// environment, and expects it to exit when the stream ends. Any other plugin connects again, and
+// on SIGTERM sends leave.
 type PluginsServer interface {
 	// Connect lasts as long as the plugin serves. The plugin sends hello, and the node answers with
 	// welcome, or ends the stream with the reason: FAILED_PRECONDITION for another protocol version,
