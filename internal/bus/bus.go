@@ -62,7 +62,7 @@ type Bus struct {
 	posting sync.RWMutex
 	buffers sync.Pool // of *[]byte, for encoded envelopes
 
-	suspects     *queue.Suspects
+	process      *queue.Process
 	settingAside chan struct{}
 	draining     atomic.Bool
 
@@ -85,7 +85,7 @@ func New(cfg Config) *Bus {
 		hosted:       hosted{endpoints: map[string]*endpoint{}},
 		waiting:      newWaiting(),
 		serving:      newServing(),
-		suspects:     queue.NewSuspects(),
+		process:      queue.NewProcess(),
 		settingAside: make(chan struct{}, maxSettingAside),
 		fatal:        make(chan error, 1),
 	}

@@ -11,8 +11,12 @@ import (
 	"github.com/esbnode/esbnode/internal/queue"
 )
 
-// handoverWait is how long sends under way may hold up a queue whose own node is back.
-const handoverWait = 5 * time.Second
+const (
+	// handoverWait is how long sends under way may hold up a queue whose own node is back.
+	handoverWait = 5 * time.Second
+	// lapseWait is how long they may go on once the claim is lost. Cutting them off would only have them repeated.
+	lapseWait = 2 * time.Second
+)
 
 // QueueResource names a node's queue among the claims.
 func QueueResource(node string) string { return "queue/" + node }
@@ -73,7 +77,7 @@ func (b *Bus) readQueue(claim, owning context.Context, node string) (drained boo
 	}
 	reader, err := queue.Open(claim, queue.Config{
 		Kafka: b.kafka, Queue: b.queueOf(node), Workers: b.cfg.MaxSends, Retention: retention, Log: b.log,
-		Suspects: b.suspects,
+		Process: b.process,
 		Handle: func(ctx context.Context, r *queue.Reader, s *queue.Send) queue.Outcome {
 			return delivery{b, s, r}.handle(ctx, node)
 		},
@@ -81,8 +85,9 @@ func (b *Bus) readQueue(claim, owning context.Context, node string) (drained boo
 	if err != nil {
 		return false, err
 	}
-	handling, abort := context.WithCancel(owning)
+	handling, abort := context.WithCancel(b.life)
 	defer abort()
+	defer context.AfterFunc(owning, func() { time.AfterFunc(lapseWait, abort) })()
 	reading, stopReading := context.WithCancel(claim)
 	emptied := make(chan bool, 1)
 	go func() {

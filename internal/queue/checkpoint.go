@@ -41,7 +41,7 @@ func (r *Reader) load(ctx context.Context) (*wirev1.Checkpoint, int64, error) {
 }
 
 func (r *Reader) store(ctx context.Context, saved *wirev1.Checkpoint) (offset int64, err error) {
-	saved.Process = r.Suspects.process
+	saved.Process = r.Process.id
 	value, err := proto.Marshal(saved)
 	if err == nil {
 		offset, err = r.Kafka.Append(ctx, r.Queue.checkpoints(), kafka.Record{Value: value})

@@ -3,13 +3,8 @@ package queue
 import (
 	"context"
 	"math"
-	"math/rand/v2"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/semaphore"
-
-	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
 
 const (
@@ -24,42 +19,20 @@ const (
 	wholeRoom = math.MaxInt32
 )
 
-// Suspects keeps a send that has seen suspectCrashes crashes apart from all that have seen any.
+// enter keeps a send that has seen suspectCrashes crashes apart from all that have seen any.
 // The culprit's first crash may go uncounted, so its count can be lower than a bystander's.
-type Suspects struct {
-	room    *semaphore.Weighted
-	process uint64
-}
-
-// NewSuspects returns one with nothing running.
-func NewSuspects() *Suspects {
-	return &Suspects{room: semaphore.NewWeighted(wholeRoom), process: rand.Uint64()}
-}
-
-// acquit clears what was running if this very process wrote the checkpoint, as before an outage of Kafka.
-func (g *Suspects) acquit(saved *wirev1.Checkpoint) {
-	if saved.Process != g.process {
-		return
-	}
-	for _, t := range saved.Tracks {
-		for _, pending := range t.Pending {
-			pending.Running = false
-		}
-	}
-}
-
-func (g *Suspects) enter(ctx context.Context, s *Send) error {
+func (p *Process) enter(ctx context.Context, s *Send) error {
 	if s.Crashes == 0 {
 		return nil
 	}
 	room := roomFor(s)
-	if err := g.room.Acquire(ctx, room); err != nil {
+	if err := p.room.Acquire(ctx, room); err != nil {
 		return err
 	}
 	s.alone.Store(s.Crashes == suspectCrashes)
 	s.leaveRoom = sync.OnceFunc(func() {
 		s.alone.Store(false)
-		g.room.Release(room)
+		p.room.Release(room)
 	})
 	if s.Crashes <= suspectCrashes {
 		time.AfterFunc(roomTime, s.leaveRoom)
@@ -75,7 +48,7 @@ func (s *Send) stake() int {
 	return s.Crashes
 }
 
-func (g *Suspects) leave(s *Send) {
+func (p *Process) leave(s *Send) {
 	if s.leaveRoom != nil {
 		s.leaveRoom()
 	}

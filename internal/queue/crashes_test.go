@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,7 +16,7 @@ func TestWhoMayRunBesideASuspect(t *testing.T) {
 			running, next int
 			together      bool
 		}{{suspectCrashes, 0, true}, {suspectCrashes, 1, false}, {1, suspectCrashes, false}, {1, 1, true}} {
-			suspects := NewSuspects()
+			suspects := NewProcess()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			must(t, suspects.enter(ctx, &Send{Crashes: c.running}))
 			if err := suspects.enter(ctx, &Send{Crashes: c.next}); (err == nil) != c.together {
@@ -28,12 +29,12 @@ func TestWhoMayRunBesideASuspect(t *testing.T) {
 }
 
 func TestAReaderThatItsProcessOutlivesCountsNoCrash(t *testing.T) {
-	l, suspects := newLab(t), NewSuspects()
+	l, suspects := newLab(t), NewProcess()
 	l.send(1, "a", "")
 	for range MaxCrashes + 1 {
 		ctx, loseClaim := context.WithCancel(t.Context())
 		r, err := Open(ctx, Config{
-			Kafka: l.kafka, Queue: l.queue, Workers: 1, Retention: retention, Suspects: suspects, Log: slog.New(slog.DiscardHandler),
+			Kafka: l.kafka, Queue: l.queue, Workers: 1, Retention: retention, Process: suspects, Log: slog.New(slog.DiscardHandler),
 			Handle: func(ctx context.Context, r *Reader, s *Send) Outcome {
 				if s.Crashes > 0 {
 					t.Errorf("it has %d crashes", s.Crashes)
@@ -47,5 +48,34 @@ func TestAReaderThatItsProcessOutlivesCountsNoCrash(t *testing.T) {
 		if err := r.Run(ctx, ctx, nil); !errors.Is(err, context.Canceled) {
 			t.Fatalf("got %v", err)
 		}
+	}
+}
+
+func TestALapsedClaimRepeatsNothingUnlessAnotherProcessCameBetween(t *testing.T) {
+	l, process := newLab(t), NewProcess()
+	// lapse finishes one send after its claim has gone, and returns which.
+	lapse := func(process *Process) (offset int64) {
+		ctx, loseClaim := context.WithCancel(t.Context())
+		r, err := Open(ctx, Config{
+			Kafka: l.kafka, Queue: l.queue, Workers: 1, Retention: retention, Process: process, Log: slog.New(slog.DiscardHandler),
+			Handle: func(handling context.Context, _ *Reader, s *Send) Outcome {
+				if ctx.Err() != nil {
+					return Hold()
+				}
+				loseClaim()
+				if offset = s.Offset; handling.Err() != nil {
+					t.Error("the send under way was cut off")
+				}
+				return Finished()
+			},
+		})
+		must(t, err)
+		_ = r.Run(ctx, t.Context(), nil)
+		return offset
+	}
+	l.send(5, "a", "")
+	got := []int64{lapse(process), lapse(process), lapse(process), lapse(NewProcess()), lapse(process)}
+	if want := []int64{0, 1, 2, 2, 2}; !slices.Equal(got, want) {
+		t.Errorf("the readers finished %v, want %v", got, want)
 	}
 }

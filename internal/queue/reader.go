@@ -25,9 +25,9 @@ type Config struct {
 	Workers int
 	// Retention is the topic's.
 	Retention time.Duration
-	// Suspects is shared by the readers of one process. If nil, the reader has its own.
-	Suspects *Suspects
-	Log      *slog.Logger
+	// Process is shared by the readers of one process. If nil, the reader has its own.
+	Process *Process
+	Log     *slog.Logger
 }
 
 // Reader hands out a queue's sends until each is finished. Services do not wait
@@ -53,8 +53,8 @@ type Reader struct {
 
 // Open reads the queue's last checkpoint.
 func Open(ctx context.Context, cfg Config) (*Reader, error) {
-	if cfg.Suspects == nil {
-		cfg.Suspects = NewSuspects()
+	if cfg.Process == nil {
+		cfg.Process = NewProcess()
 	}
 	r := &Reader{
 		Config:    cfg,
@@ -67,10 +67,9 @@ func Open(ctx context.Context, cfg Config) (*Reader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the checkpoint of %s: %w", cfg.Queue, err)
 	}
-	if !saved.Final {
+	if saved = r.Process.latest(r.Queue, saved); !saved.Final {
 		r.horizon = end
 	}
-	r.Suspects.acquit(saved)
 	r.ledger = newLedger(saved, defaultBounds())
 	// From here on, a crash is known for one.
 	if _, err := r.store(ctx, r.ledger.checkpoint()); err != nil {
@@ -81,7 +80,8 @@ func Open(ctx context.Context, cfg Config) (*Reader, error) {
 
 // Run hands out sends until stop is closed. It then waits for the handlers and
 // writes a final checkpoint. The handlers get handling as their context, so
-// ending that cuts the wait short; ending ctx gives up the checkpoint as well.
+// ending that cuts the wait short. Ending ctx stops the reader's use of Kafka, and
+// leaves that checkpoint to the process's next reader.
 func (r *Reader) Run(ctx, handling context.Context, stop <-chan struct{}) error {
 	handling, abort := context.WithCancel(handling)
 	defer abort()
@@ -93,27 +93,35 @@ func (r *Reader) Run(ctx, handling context.Context, stop <-chan struct{}) error 
 	loops.Go(func() error { return r.readHead(running) })
 	loops.Go(func() error { return r.readBehind(running) })
 	loops.Go(func() error { return r.keepSaving(running) })
-	defer context.AfterFunc(running, abort)()
 
 	select {
 	case <-stop:
 	case <-running.Done():
 	}
+	// If a loop has failed, a handler may be waiting for a checkpoint that will not come.
+	defer context.AfterFunc(running, func() {
+		if ctx.Err() == nil {
+			abort()
+		}
+	})()
 	r.mu.Lock()
 	r.stopping = true
 	r.mu.Unlock()
 	r.workers.Wait()
 	finish()
-	if err := loops.Wait(); !errors.Is(err, context.Canceled) || ctx.Err() != nil {
-		return err
-	}
+	err := loops.Wait()
 
 	r.mu.Lock()
 	final := r.ledger.checkpoint()
 	r.mu.Unlock()
 	// Otherwise a peer that only minds the queue until its node is back would erase the trace of each crash.
 	final.Final = floor(final) >= r.horizon
-	_, err := r.store(ctx, final)
+	if errors.Is(err, context.Canceled) && ctx.Err() == nil {
+		_, err = r.store(ctx, final)
+	}
+	if r.Process.unsaved.Delete(r.Queue); err != nil {
+		r.Process.unsaved.Store(r.Queue, final)
+	}
 	return err
 }
 

@@ -33,7 +33,7 @@ func Crashed() Outcome { return Outcome{retry: true, crashed: true} }
 // it first makes that durable, or a send that kills its node at once would
 // never be found out.
 func (r *Reader) Begin(ctx context.Context, s *Send) error {
-	if err := r.Suspects.enter(ctx, s); err != nil {
+	if err := r.Process.enter(ctx, s); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -97,7 +97,7 @@ func (r *Reader) settle(t *track, s *Send, outcome Outcome) {
 		} else if outcome != Hold() {
 			s.Crashes = 0
 		}
-		r.Suspects.leave(s)
+		r.Process.leave(s)
 		s.running, r.dirty = false, true
 	}
 	switch {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -49,7 +50,7 @@ func TestUpdatesAndMovesFailNoCall(t *testing.T) {
 	for _, id := range []string{"a", "b", "c"} {
 		calling.Go(func() {
 			for !finished.Load() {
-				if got := r.http(id, "POST", "/s", ""); got.StatusCode != 200 {
+				if got := r.http(id, "POST", "/s", ""); got.StatusCode != http.StatusOK {
 					t.Errorf("node %s answered %s", id, got.body)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/internal/link"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
@@ -123,6 +124,9 @@ func (s *session) serve(ctx context.Context, id uint64, to string, x *nmr.Exchan
 	}
 	if x.To, err = nmr.ParseAddress(u.Namespace, to); err != nil {
 		return nil, nmr.Errorf(nmr.CodeInvalid, "%v", err)
+	}
+	if x.In != nil {
+		delete(x.In.Properties, reserved.GRPCStream) // only a gRPC inbound may ask for a stream
 	}
 	return u.Channel.Begin(ctx, x)
 }
