@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -31,7 +32,10 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 	if needed == secure.RoleNone || tokens.Empty() {
 		return nil
 	}
-	token := bearerToken(header)
+	var token string
+	if given := header.Get("authorization"); len(given) == 1 {
+		token = bearerToken(given[0])
+	}
 	if token == "" {
 		return status.Error(codes.Unauthenticated, "the node needs a bearer token, and none was given")
 	}
@@ -46,11 +50,15 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 
 // withoutNodeToken keeps a node's token from reaching a backend. A tool that needs one for reflection sends it with every call.
 func withoutNodeToken(ctx context.Context, tokens secure.Tokens, header metadata.MD) context.Context {
-	if token := bearerToken(header); token == "" || tokens.Role(token) == secure.RoleNone {
+	given := header.Get("authorization")
+	others := slices.DeleteFunc(slices.Clone(given), func(value string) bool { return tokens.Role(bearerToken(value)) != secure.RoleNone })
+	if len(others) == len(given) {
 		return ctx
 	}
 	header = header.Copy()
-	header.Delete("authorization")
+	if header.Delete("authorization"); len(others) > 0 {
+		header.Set("authorization", others...)
+	}
 	return metadata.NewIncomingContext(ctx, header)
 }
 
@@ -77,12 +85,8 @@ func serviceOf(method string) string {
 	return strings.TrimPrefix(method[:max(strings.LastIndexByte(method, '/'), 0)], "/")
 }
 
-func bearerToken(header metadata.MD) string {
-	values := header.Get("authorization")
-	if len(values) != 1 {
-		return ""
-	}
-	scheme, token, _ := strings.Cut(values[0], " ")
+func bearerToken(authorization string) string {
+	scheme, token, _ := strings.Cut(authorization, " ")
 	if !strings.EqualFold(scheme, "bearer") {
 		return ""
 	}

@@ -158,6 +158,9 @@ func (s *Server) admit(ctx context.Context, rpc *tap.Info) (context.Context, err
 	if err := authorize(s.tokens, rpc.FullMethodName, rpc.Header); err != nil {
 		return ctx, err
 	}
+	if roleFor(serviceOf(rpc.FullMethodName)) == secure.RoleAdmin { // an inbound may be about to serve it
+		ctx = withoutNodeToken(ctx, s.tokens, rpc.Header)
+	}
 	if !endless(rpc.FullMethodName) {
 		return ctx, nil
 	}

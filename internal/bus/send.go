@@ -5,11 +5,11 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/queue"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/internal/wire"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	"github.com/esbnode/esbnode/pkg/routing"
@@ -38,7 +38,7 @@ func (b *Bus) send(ctx context.Context, x *nmr.Exchange) error {
 		return noProvider(x.To)
 	}
 	message := wire.FromMessage(x.In)
-	message.Headers = slices.DeleteFunc(message.Headers, isCredential)
+	message.Headers = slices.DeleteFunc(message.Headers, func(h *esbnodev1.Header) bool { return secure.IsCredential(h.Name) })
 	send := &wirev1.Send{Service: service, Message: message, Hops: uint32(x.Hops), SentUnixMillis: time.Now().UnixMilli()}
 	if err := b.enqueue(ctx, node, send); err != nil {
 		return err
@@ -73,12 +73,6 @@ func spread(key string, choices []string) string {
 		return routing.Pick(key, choices)
 	}
 	return choices[rand.IntN(len(choices))]
-}
-
-// isCredential picks the headers that must not come to rest in Kafka.
-func isCredential(header *esbnodev1.Header) bool {
-	credentials := [...]string{"Authorization", "Proxy-Authorization", "Cookie", "Set-Cookie", "X-Api-Key", "Api-Key"}
-	return slices.ContainsFunc(credentials[:], func(name string) bool { return strings.EqualFold(name, header.Name) })
 }
 
 // enqueue returns nil once the send is stored in the node's queue.

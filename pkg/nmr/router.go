@@ -171,9 +171,11 @@ func (r *Router) serve(s *scope, handler Handler) (out *Message, failure *Failur
 	// A late answer to a call is dropped, as it would be from another node. A
 	// send that was finished late is finished: failing it would repeat it.
 	if ended := s.Err(); ended != nil && (pattern != InOnly || answer != legDone) {
-		failure = AsFailure(ended)
-		failure.Crashed = err != nil && AsFailure(err).Crashed
-		return nil, failure
+		// That the time went on an outage or a crash says more than that it is over.
+		if failure = AsFailure(err); answer == legError && s.parent.Err() == nil && (failure.Code == CodeUnavailable || failure.Crashed) {
+			return nil, failure
+		}
+		return nil, AsFailure(ended)
 	}
 	return r.limits.checkAnswer(pattern, out, err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -36,7 +37,7 @@ func grpcProxy(backend *grpctest.Backend, fields string) string {
   inbounds:
     - {grpc: {service: grpc.testing.TestService, descriptorSet: %q}, to: tests}
   services:
-    - {name: tests, grpc: {target: %q, service: grpc.testing.TestService}, placement: {labels: {node: near}}, %s}`,
+    - {name: tests, grpc: {target: %q, service: grpc.testing.TestService, forwardCredentials: true}, placement: {labels: {node: near}}, %s}`,
 		grpctest.DescriptorSet(), backend.Addr, fields))
 }
 
@@ -288,10 +289,11 @@ func TestGRPCInboundsAreOpenOnAGuardedNode(t *testing.T) {
 	conn := grpctest.Dial(t, r.Node("far").GRPCAddr(), trust)
 
 	for _, shoot := range []oneShot{unaryShot, streamShot} {
-		for given, want := range map[string][]string{"Bearer " + token: nil, "Bearer the-backend's": {"Bearer the-backend's"}} {
-			_, _, err := shoot(metadata.AppendToOutgoingContext(t.Context(), "authorization", given), pb.NewTestServiceClient(conn), nil, nil)
+		for _, others := range [][]string{nil, {"Bearer the-backend's"}} {
+			given := metadata.MD{"authorization": append([]string{"Bearer " + token}, others...)}
+			_, _, err := shoot(metadata.NewOutgoingContext(t.Context(), given), pb.NewTestServiceClient(conn), nil, nil)
 			must(t, err)
-			equal(t, "what the backend was given", backend.Metadata()["authorization"], want)
+			equal(t, "what the backend was given", backend.Metadata()["authorization"], others)
 		}
 	}
 	for _, closed := range []string{"/grpc.testing.TestService/Other", "/other.Service/UnaryCall", esbnodev1.Admin_ListNodes_FullMethodName} {
@@ -345,7 +347,7 @@ func TestGRPCAndHTTPMeetAcrossNodes(t *testing.T) {
 	equal(t, "HTTP in, gRPC out", []any{got.StatusCode, got.Header.Get("Content-Type"), got.Header.Get("Grpc-Trailer-T-Data-Bin"), strings.Contains(got.body, `"body":"AAAA"`)},
 		[]any{200, "application/json", "AP8=", true})
 	for code, want := range map[codes.Code]int{
-		codes.InvalidArgument: 400, codes.Unauthenticated: 401, codes.PermissionDenied: 403, codes.NotFound: 404, codes.AlreadyExists: 409,
+		codes.InvalidArgument: 400, codes.Unauthenticated: 503, codes.PermissionDenied: 403, codes.NotFound: 404, codes.AlreadyExists: 409,
 		codes.FailedPrecondition: 422, codes.Unimplemented: 501, codes.Internal: 500, codes.Unavailable: 503,
 	} {
 		got := r.http("far", "POST", "/tests", fmt.Sprintf(`{"responseStatus": {"code": %d}}`, code))
@@ -356,4 +358,34 @@ func TestGRPCAndHTTPMeetAcrossNodes(t *testing.T) {
 
 	_, err = r.TryApply("near", strings.Replace(grpcProxy(backend, ""), "name: tests", "name: other", 1))
 	failsWith(t, err, nmr.CodeInvalid, "grpc.testing.TestService", "default/mixed")
+}
+
+func TestIdleStreamsHoldUpNoCall(t *testing.T) {
+	r, backend := newRig(t, whereabouts), grpctest.Start(t, grpc.MaxConcurrentStreams(1))
+	r.Start("near").Apply("near", grpcProxy(backend, ""))
+	client := r.grpcClient("near")
+	stream, err := client.FullDuplexCall(t.Context())
+	must(t, err)
+	must(t, stream.Send(&pb.StreamingOutputCallRequest{ResponseParameters: []*pb.ResponseParameters{{Size: 1}}}))
+	_, err = stream.Recv()
+	must(t, err)
+	_, err = client.UnaryCall(t.Context(), &pb.SimpleRequest{})
+	must(t, err)
+}
+
+func TestABackendThatNeverCompletesAConnectionIsUnavailable(t *testing.T) {
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { _ = silent.Close() })
+	r := newRig(t, whereabouts)
+	r.Start("near", "far").Apply("near", document("app", fmt.Sprintf(`
+  services:
+    - {name: rpc, timeout: 50ms, placement: &near {labels: {node: near}}, grpc: {target: "%s", method: grpc.testing.TestService/EmptyCall, descriptorSet: %q}}
+    - {name: web, timeout: 50ms, placement: *near, http: {url: "https://%[1]s"}}`, silent.Addr(), grpctest.DescriptorSet())))
+	for _, id := range []string{"near", "far"} {
+		for _, service := range []string{"rpc", "web"} {
+			_, err := r.tryCall(id, service)
+			failsWith(t, err, nmr.CodeUnavailable, "in time")
+		}
+	}
 }

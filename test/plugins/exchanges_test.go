@@ -100,8 +100,8 @@ func TestEveryTraceCrossesToAPlugin(t *testing.T) {
 		for _, move := range []string{"done", "fault", "error"} {
 			must(t, r.Node("a").Channel().Send(t.Context(), subject, &nmr.Message{ID: move, Operation: "moves", Body: []byte(move)}))
 		}
-		await(t, "two dead letters", func() bool { return len(r.letters("a")) == 2 })
-		for _, letter := range r.letters("a") {
+		await(t, "two dead letters", func() bool { return len(r.letters()) == 2 })
+		for _, letter := range r.letters() {
 			equal(t, "the letter", fmt.Sprint(letter.Cause.Kind, letter.Attempts), map[string]string{"fault": "fault1", "error": "error2"}[letter.MessageId])
 		}
 	})

@@ -17,8 +17,8 @@ import (
 )
 
 // pass sends a message that the plugin passes on to the sink.
-func (r *rig) pass(node, id string) error {
-	return r.Node(node).Channel().Send(r.t.Context(), subject, &nmr.Message{ID: id, Operation: "send", Body: []byte("sink")})
+func (r *rig) pass(id string) error {
+	return r.Node("a").Channel().Send(r.t.Context(), subject, &nmr.Message{ID: id, Operation: "send", Body: []byte("sink")})
 }
 
 func TestKillingAPluginUnderLoadLosesNoSend(t *testing.T) {
@@ -33,7 +33,10 @@ func TestKillingAPluginUnderLoadLosesNoSend(t *testing.T) {
 		for range 8 {
 			sending.Go(func() {
 				for ; !finished.Load(); time.Sleep(5 * time.Millisecond) {
-					if err := r.pass("a", fmt.Sprint(sent.Add(1))); err != nil {
+					if sent.Load() > r.distinct()+500 { // a slow plugin would never catch up
+						continue
+					}
+					if err := r.pass(fmt.Sprint(sent.Add(1))); err != nil {
 						t.Error(err)
 					}
 				}
@@ -44,7 +47,7 @@ func TestKillingAPluginUnderLoadLosesNoSend(t *testing.T) {
 			// Stopped first, it is sure to die with sends in its hands.
 			must(t, syscall.Kill(victim.pid, syscall.SIGSTOP))
 			before := sent.Load()
-			await(t, "more sends", func() bool { return sent.Load() > before+100 })
+			await(t, "more sends", func() bool { return sent.Load() > before+100 || sent.Load() > r.distinct()+500 })
 			must(t, syscall.Kill(victim.pid, syscall.SIGKILL))
 			r.awaitSuccessor(victim)
 			for id := range sent.Load() {
@@ -56,7 +59,7 @@ func TestKillingAPluginUnderLoadLosesNoSend(t *testing.T) {
 		for id := range sent.Load() {
 			r.awaitSeen(fmt.Sprint(id + 1))
 		}
-		equal(t, "dead letters", len(r.letters("a")), 0)
+		equal(t, "dead letters", len(r.letters()), 0)
 		t.Logf("%d sends", sent.Load())
 	})
 }
@@ -66,15 +69,15 @@ func TestAMessageThatKeepsCrashingItsPluginIsBuriedAlone(t *testing.T) {
 		r := newRig(t, p.install(t, t.TempDir()))
 		r.Start("a").Apply("a", app("retry: {attempts: 1}"))
 		for id := range 40 {
-			if must(t, r.pass("a", fmt.Sprint(id))); id == 20 {
+			if must(t, r.pass(fmt.Sprint(id))); id == 20 {
 				must(t, r.Node("a").Channel().Send(t.Context(), subject, &nmr.Message{ID: "deadly", Operation: "exit"}))
 			}
 		}
-		await(t, "a dead letter", func() bool { return len(r.letters("a")) > 0 })
+		await(t, "a dead letter", func() bool { return len(r.letters()) > 0 })
 		for id := range 40 {
 			r.awaitSeen(fmt.Sprint(id))
 		}
-		letters := r.letters("a")
+		letters := r.letters()
 		equal(t, "the dead letters", fmt.Sprint(len(letters), " ", letters[0].MessageId, " ", letters[0].Cause.Code), "1 deadly crashed")
 	})
 }
@@ -88,10 +91,10 @@ func TestSlowSendsOutliveADeadlyNeighbour(t *testing.T) {
 		r.awaitSeen(fmt.Sprint(id))
 	}
 	must(t, r.Node("a").Channel().Send(t.Context(), subject, &nmr.Message{ID: "deadly", Operation: "exit"}))
-	await(t, "a dead letter", func() bool { return len(r.letters("a")) > 0 })
+	await(t, "a dead letter", func() bool { return len(r.letters()) > 0 })
 	r.awaitSeen("finished 0")
 	r.awaitSeen("finished 1")
-	letters := r.letters("a")
+	letters := r.letters()
 	equal(t, "the dead letters", fmt.Sprint(len(letters), " ", letters[0].MessageId), "1 deadly")
 }
 
@@ -100,9 +103,9 @@ func TestAFrozenPluginCostsNoAttempt(t *testing.T) {
 	r := newRig(t, puppet(puppets["go"]).install(t, t.TempDir()))
 	r.Start("a").Apply("a", app("timeout: 4s, retry: {attempts: 1}"))
 	must(t, syscall.Kill(r.who("a").pid, syscall.SIGSTOP))
-	must(t, r.pass("a", "m"))
+	must(t, r.pass("m"))
 	r.awaitSeen("m")
-	equal(t, "dead letters", len(r.letters("a")), 0)
+	equal(t, "dead letters", len(r.letters()), 0)
 }
 
 func TestAPluginOnItsOwnComesBackAfterAHang(t *testing.T) {
@@ -176,7 +179,7 @@ func TestAnUnhealthyReplicaIsStoodInFor(t *testing.T) {
 		host := r.who("a")
 		_, err := r.tryCall("a", "sicken", "")
 		must(t, err)
-		must(t, r.pass("a", "meanwhile"))
+		must(t, r.pass("meanwhile"))
 		equal(t, "the problems", r.problems("a"), "node "+host.node+": service default/s: plugin puppet says: feeling sick")
 		r.awaitSeen("meanwhile")
 		equal(t, "the same node serves", r.who("a").node == host.node, false)

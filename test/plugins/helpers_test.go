@@ -161,6 +161,12 @@ func (r *rig) see(id, body string) {
 	r.seen[id] = append(r.seen[id], body)
 }
 
+func (r *rig) distinct() int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return int64(len(r.seen))
+}
+
 func (r *rig) bodiesOf(id string) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -219,9 +225,9 @@ func awaitExit(t *testing.T, pid int) {
 	await(t, "the process to end", func() bool { return syscall.Kill(pid, 0) != nil })
 }
 
-func (r *rig) letters(node string) []*esbnodev1.DeadLetter {
+func (r *rig) letters() []*esbnodev1.DeadLetter {
 	r.t.Helper()
-	page, err := r.Node(node).Admin().ListDeadLetters(r.t.Context(), &esbnodev1.ListDeadLettersRequest{})
+	page, err := r.Node("a").Admin().ListDeadLetters(r.t.Context(), &esbnodev1.ListDeadLettersRequest{})
 	must(r.t, err)
 	return page.DeadLetters
 }

@@ -56,7 +56,7 @@ func TestPluginsComeAndGoWithTheirFilesAndTheirNode(t *testing.T) {
 		must(t, os.Remove(filepath.Join(dir, "puppet")))
 		awaitExit(t, first.pid)
 		await(t, "the problem", func() bool { return strings.Contains(r.problems("a"), "no plugin named puppet is connected") })
-		must(t, r.pass("a", "meanwhile"))
+		must(t, r.pass("meanwhile"))
 
 		p.install(t, dir)
 		r.awaitSeen("meanwhile")

@@ -27,6 +27,10 @@ const (
 	maxStreams = 4096
 	// maxHeldBytes bounds the unary requests that a node's inbounds hold at once.
 	maxHeldBytes = 256 << 20
+	// A request's size is known only once it is here, so those still arriving are bounded by number and time.
+	maxReceiving = 64
+	placeWait    = time.Second
+	receiveWait  = 30 * time.Second
 	// peerLinger is how long a connection to another node is kept after its last stream.
 	peerLinger = time.Minute
 )
@@ -49,13 +53,17 @@ type Binding struct {
 	tickets         tickets
 	backends, peers pool
 	streams, bodies budget
+	transcoding     gate
+	// receiving has a place for each unary request that is still arriving.
+	receiving chan struct{}
 }
 
 // New returns a binding with no inbounds. It starts nothing.
 func New(config Config) *Binding {
 	b := &Binding{
 		address: config.Address, onlyGRPC: config.OnlyGRPC,
-		tickets: tickets{life: ticketLife, room: budget{limit: maxStreams}},
+		tickets:     tickets{life: ticketLife, room: budget{limit: maxStreams}},
+		transcoding: make(gate, largeAtOnce), receiving: make(chan struct{}, maxReceiving),
 		peers:   pool{linger: peerLinger},
 		streams: budget{limit: maxStreams}, bodies: budget{limit: maxHeldBytes},
 	}

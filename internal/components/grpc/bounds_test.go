@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/descriptorpb"
 	"google.golang.org/protobuf/types/dynamicpb"
 	"google.golang.org/protobuf/types/known/anypb"
 	"google.golang.org/protobuf/types/known/structpb"
@@ -28,7 +29,12 @@ func TestTranscodingIsBounded(t *testing.T) {
 	}
 
 	value := list.ProtoReflect().Descriptor()
-	_, err := known.fromJSON([]byte("["+strings.Repeat("{},", maxNested)+"{}]"), value, false)
+	_, err := known.fromJSON([]byte("["+strings.Repeat("{},", maxValues)+"{}]"), value, false)
 	equal(t, "many objects are refused", errors.Is(err, errTooMany), true)
-	equal(t, "braces in a string", second(known.fromJSON([]byte(`"\"`+strings.Repeat("{", 2*maxNested)+`"`), value, false)), nil)
+	_, err = known.fromJSON([]byte("["+strings.Repeat("0,", maxValues)+"0]"), value, false)
+	equal(t, "many numbers are refused", errors.Is(err, errTooMany), true)
+	for count, want := range map[int]bool{maxValues / 2: false, maxValues: true} {
+		equal(t, "packed numbers are refused", refused(&descriptorpb.SourceCodeInfo_Location{Path: make([]int32, count)}), want)
+	}
+	equal(t, "braces in a string", second(known.fromJSON([]byte(`"\"`+strings.Repeat("{", 2*maxValues)+`"`), value, false)), nil)
 }

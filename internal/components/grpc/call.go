@@ -2,6 +2,7 @@ package grpcbinding
 
 import (
 	"context"
+	"errors"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -23,6 +24,8 @@ type call struct {
 	name           string
 	limit          int
 	sent, answered atomic.Bool
+	// oversized says that a response came, and was past the limit.
+	oversized bool
 }
 
 type callKey struct{}
@@ -42,12 +45,15 @@ func (c *connection) begin(ctx context.Context, method string, md metadata.MD, s
 
 // explain returns a status only if the server gave it. For anything else it returns a failure, or the context's error.
 func (c *call) explain(err error) error {
-	if ended := c.ctx.Err(); ended != nil {
+	if ended := c.ctx.Err(); errors.Is(ended, context.DeadlineExceeded) && !c.sent.Load() {
+		return nmr.Errorf(nmr.CodeUnavailable, "cannot connect to %s in time", c.name)
+	} else if ended != nil {
 		return ended
 	}
 	switch st := status.Convert(err); {
 	// The server's OK may have come before its response was found too large.
 	case st.Code() == codes.ResourceExhausted && refusesSize(st) && (!c.answered.Load() || strings.Contains(st.Message(), strconv.Itoa(c.limit))):
+		c.oversized = true
 		return nmr.Errorf(nmr.CodeTooLarge, "a response of %s is past the message limit of %d bytes", c.name, c.limit)
 	// A proxy in front of the server may answer in plain HTTP.
 	case c.answered.Load(), strings.HasPrefix(st.Message(), "unexpected HTTP status code"):

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
@@ -54,10 +55,8 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 
 // serveUnary chooses the inbound once the request is here, so that a slow caller holds up no update.
 func (b *Binding) serveUnary(caller grpc.ServerStream, fullMethod string) error {
-	var data frame
-	if err := caller.RecvMsg(&data); errors.Is(err, io.EOF) {
-		return nmr.Errorf(nmr.CodeInvalid, "the call ended without a request")
-	} else if err != nil {
+	data, err := b.receive(caller)
+	if err != nil {
 		return err
 	}
 	if !b.bodies.take(len(data)) {
@@ -76,6 +75,29 @@ func (b *Binding) serveUnary(caller grpc.ServerStream, fullMethod string) error 
 	}
 	reply, err := m.Channel.Begin(caller.Context(), x)
 	return m.answer(caller, x, method, reply, err)
+}
+
+func (b *Binding) receive(caller grpc.ServerStream) (frame, error) {
+	select {
+	case b.receiving <- struct{}{}:
+	case <-time.After(placeWait):
+		return nil, nmr.Errorf(nmr.CodeOverloaded, "this node is at its limit of %d requests arriving at once", maxReceiving)
+	}
+	var data frame
+	received := make(chan error, 1)
+	go func() { // this ends with the call at the latest
+		received <- caller.RecvMsg(&data)
+		<-b.receiving
+	}()
+	select {
+	case err := <-received:
+		if errors.Is(err, io.EOF) {
+			err = nmr.Errorf(nmr.CodeInvalid, "the call ended without a request")
+		}
+		return data, err
+	case <-time.After(receiveWait):
+		return nil, nmr.Errorf(nmr.CodeDeadline, "the request did not arrive within %s", receiveWait)
+	}
 }
 
 // message makes all of a call's message but its body.
@@ -104,6 +126,7 @@ func (in *inbound) setBody(m *nmr.Message, data frame, method protoreflect.Metho
 		return nil
 	}
 	m.ContentType = jsonType
+	defer in.binding.transcoding.enter(len(data))()
 	if m.Body, err = in.schema.types.toJSON(data, method.Input()); err != nil {
 		return nmr.Errorf(codeFor(err, nmr.CodeInvalid), "the request %v", err)
 	}
@@ -146,6 +169,7 @@ func (in *inbound) answer(caller grpc.ServerStream, x *nmr.Exchange, method prot
 func (in *inbound) response(reply *nmr.Message, method protoreflect.MethodDescriptor) (frame, error) {
 	body, err := unpacked(reply, in.limit)
 	if err == nil && len(body) > 0 && !isProtobuf(reply.ContentType) && (in.body != bodyProtobuf || isJSON(reply.ContentType)) {
+		defer in.binding.transcoding.enter(len(body))()
 		body, err = in.schema.types.fromJSON(body, method.Output(), true)
 	}
 	if err != nil {

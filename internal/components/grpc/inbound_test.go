@@ -107,11 +107,15 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	const reserve = "/shop.Stock/Reserve"
 	parts := func(n int) frame { return bytes.Repeat([]byte{3<<3 | 2, 0}, n) }
 	equal(t, "a few parts", r.invoke(reserve, parts(10)), nil)
-	hasStatus(t, r.invoke(reserve, parts(maxNested+1)), codes.ResourceExhausted, "more than 250000 messages")
+	hasStatus(t, r.invoke(reserve, parts(maxValues+1)), codes.ResourceExhausted, "more than 250000 values")
 	hasStatus(t, r.invoke(reserve, frame{0xff}), codes.InvalidArgument, "cannot be read as a shop.Item")
 	hasStatus(t, r.invoke(reserve, make(frame, messageLimit+1)), codes.ResourceExhausted, "the message limit is 1048576")
 	r.bodies.take(maxHeldBytes)
 	hasStatus(t, r.invoke(reserve, parts(1)), codes.ResourceExhausted, "held at once")
+	for range maxReceiving {
+		r.receiving <- struct{}{}
+	}
+	hasStatus(t, r.invoke(reserve, parts(1)), codes.ResourceExhausted, "arriving at once")
 }
 
 func TestSlowCallerDoesNotHoldUpAStop(t *testing.T) {

@@ -41,6 +41,8 @@ type destination struct {
 	fingerprint string
 	// lane tells several connections to one peer apart.
 	lane int
+	// streams marks the connection to a backend that carries them.
+	streams bool
 	// secure marks a backend that speaks TLS.
 	secure bool
 	tls    clienttls.Settings

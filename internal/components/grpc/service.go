@@ -13,23 +13,26 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
 type service struct {
-	binding  *Binding
-	backend  *connection
-	chosen   choice
-	metadata metadata.MD
-	limit    int
+	binding *Binding
+	// Streams have a connection of their own, or idle ones could use up all that the backend allows on one.
+	backend, streams   *connection
+	forwardCredentials bool
+	chosen             choice
+	metadata           metadata.MD
+	limit              int
 	// given is the schema in the settings. Without one, reflector asks the backend.
 	given     *schema
 	reflector *reflector
 }
 
 func (b *Binding) deployService(_ context.Context, d components.Deployment, settings serviceSettings) (_ *components.Unit, err error) {
-	s := &service{binding: b, limit: d.Channel.Limits().MessageBytes}
+	s := &service{binding: b, forwardCredentials: settings.ForwardCredentials, limit: d.Channel.Limits().MessageBytes}
 	if err := checkTarget(settings.Target); err != nil {
 		return nil, err
 	}
@@ -51,8 +54,16 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 	if s.backend, err = b.backends.acquire(to); err != nil {
 		return nil, err
 	}
+	to.streams = true
+	if s.streams, err = b.backends.acquire(to); err != nil {
+		s.backend.release()
+		return nil, err
+	}
 	s.reflector = newReflector(s.backend, s.chosen.service, s.metadata)
-	release := sync.OnceFunc(s.backend.release)
+	release := sync.OnceFunc(func() {
+		s.backend.release()
+		s.streams.release()
+	})
 	return &components.Unit{Serve: s.serve, Undeploy: func(context.Context) error {
 		release()
 		return nil
@@ -82,14 +93,18 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 	err = rpc.RecvMsg(&response)
 	header, _ := rpc.Header()
 	h := toHeaders(header, rpc.Trailer())
-	switch {
-	case err != nil:
-		return nil, s.failure(rpc.explain(err), x, r, h)
-	case x.Pattern == nmr.InOnly || x.Pattern == nmr.RobustInOnly:
+	if err != nil {
+		err = rpc.explain(err)
+	}
+	switch unwanted := x.Pattern == nmr.InOnly || x.Pattern == nmr.RobustInOnly; {
+	case unwanted && (err == nil || rpc.oversized):
 		return nil, nil
+	case err != nil:
+		return nil, s.failure(err, x, r, h)
 	case r.method == nil:
 		return &nmr.Message{ContentType: protobufType, Body: response, Headers: h}, nil
 	}
+	defer s.binding.transcoding.enter(len(response))()
 	text, err := r.types.toJSON(response, r.method.Output())
 	if err != nil {
 		s.reflector.doubt()
@@ -116,13 +131,13 @@ func (s *service) prepare(ctx context.Context, name protoreflect.Name, in *nmr.M
 	case isProtobuf(in.ContentType):
 		return request{data: body, types: types{dynamicpb.NewTypes(nil)}}, nil
 	case s.given != nil:
-		return transcodeRequest(s.given, name, body)
+		return s.transcode(s.given, name, body)
 	}
 	known, err := s.reflector.schema(ctx)
 	if err != nil {
 		return request{}, err
 	}
-	r, misfit := transcodeRequest(known, name, body)
+	r, misfit := s.transcode(known, name, body)
 	if misfit == nil {
 		return r, nil
 	}
@@ -131,10 +146,10 @@ func (s *service) prepare(ctx context.Context, name protoreflect.Name, in *nmr.M
 	if known, err = s.reflector.schema(ctx); err != nil {
 		return request{}, err
 	}
-	return transcodeRequest(known, name, body)
+	return s.transcode(known, name, body)
 }
 
-func transcodeRequest(known *schema, name protoreflect.Name, text []byte) (request, error) {
+func (s *service) transcode(known *schema, name protoreflect.Name, text []byte) (request, error) {
 	method, err := known.method(name)
 	if err != nil {
 		return request{}, nmr.Faultf(failureCode(codes.Unimplemented), "%v", err)
@@ -142,6 +157,7 @@ func transcodeRequest(known *schema, name protoreflect.Name, text []byte) (reque
 	if isStreaming(method) {
 		return request{}, nmr.Faultf(nmr.CodeInvalid, "%s is a streaming method, which only a grpc inbound can call", method.FullName())
 	}
+	defer s.binding.transcoding.enter(len(text))()
 	data, err := known.types.fromJSON(text, method.Input(), false)
 	if err != nil {
 		return request{}, nmr.Faultf(codeFor(err, nmr.CodeInvalid), "the body %v", err)
@@ -155,6 +171,9 @@ func (s *service) fullMethod(name protoreflect.Name) string {
 
 func (s *service) metadataFor(in *nmr.Message) metadata.MD {
 	md, _ := toMetadata(in.Headers)
+	if !s.forwardCredentials {
+		maps.DeleteFunc(md, func(key string, _ []string) bool { return secure.IsCredential(key) })
+	}
 	md[keyIdempotency] = appendValue(nil, keyIdempotency, in.ID)
 	if md[keyIdempotency] == nil {
 		md[keyIdempotency] = []string{nmr.DeriveID(in.ID)} // metadata is ASCII, and an id need not be
@@ -171,7 +190,7 @@ func (s *service) failure(err error, x *nmr.Exchange, r request, h headers) erro
 	if c := st.Code(); c == codes.Unimplemented || c == codes.Internal {
 		s.reflector.doubt() // these are the codes for an unknown method and an unreadable request
 	}
-	failure := failureOf(st, x.Pattern, r.types)
+	failure := failureOf(st, s.forwardCredentials && x.Pattern != nmr.InOnly, r.types)
 	if x.Pattern != nmr.InOnly && x.In.Properties.Text(reserved.GRPCMethod) != "" {
 		failure.Reply = statusReply(st, h)
 	}

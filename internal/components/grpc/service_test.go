@@ -91,7 +91,7 @@ func TestReflectionIsKeptUntilThereIsCause(t *testing.T) {
 	})
 	backend := grpctest.Start(t, counting)
 	r := newRig(t)
-	s := &service{chosen: choice{service: testService, method: "UnaryCall"}, limit: messageLimit}
+	s := &service{binding: r.Binding, chosen: choice{service: testService, method: "UnaryCall"}, limit: messageLimit}
 	s.backend = must(r.backends.acquire(destination{address: backend.Addr}))
 	s.reflector = newReflector(s.backend, testService, nil)
 	s.reflector.minAge = 1 << 62
@@ -125,7 +125,7 @@ func TestStatusesBecomeFailures(t *testing.T) {
 		codes.PermissionDenied: "fault grpc-permission-denied", codes.ResourceExhausted: "error overloaded",
 		codes.FailedPrecondition: "fault grpc-failed-precondition", codes.Aborted: "error grpc-aborted", codes.OutOfRange: "fault grpc-out-of-range",
 		codes.Unimplemented: "fault grpc-unimplemented", codes.Internal: "error grpc-internal", codes.Unavailable: "error unavailable",
-		codes.DataLoss: "error grpc-data-loss", codes.Unauthenticated: "fault grpc-unauthenticated", 99: "error grpc-99",
+		codes.DataLoss: "error grpc-data-loss", codes.Unauthenticated: "error unavailable", 99: "error grpc-99",
 	} {
 		err := second(r.call(asking(code, "no")))
 		fails(t, err, want, "the backend answered "+nameOf(code)+": no")
@@ -134,12 +134,15 @@ func TestStatusesBecomeFailures(t *testing.T) {
 			`","details":[{"@type":"type.googleapis.com/google.rpc.ErrorInfo","reason":"ASKED","domain":"","metadata":{}}]}`)
 		equal(t, "a reply, which would hide the failure from the breaker", failure.Reply, nil)
 	}
+	r.service(object{"target": grpctest.Start(t).Addr, "method": unary, "forwardCredentials": true})
+	fails(t, second(r.call(asking(codes.Unauthenticated, ""))), "fault grpc-unauthenticated")
 	fails(t, r.channel.Send(t.Context(), target, &nmr.Message{Body: []byte(asking(codes.Unauthenticated, ""))}), "error unavailable")
 }
 
 func TestSizesPastALimitAreTooLarge(t *testing.T) {
 	r := newRig(t).service(object{"target": grpctest.Start(t, grpc.MaxRecvMsgSize(1000)).Addr, "method": unary})
 	fails(t, second(r.call(`{"responseSize": 2000000}`)), "error too-large", "past the message limit of 1048576")
+	equal(t, "a send, which needs no response", r.channel.Send(t.Context(), target, &nmr.Message{Body: []byte(`{"responseSize": 2000000}`)}), nil)
 	request := must(proto.Marshal(&pb.SimpleRequest{Payload: &pb.Payload{Body: make([]byte, 2000)}}))
 	fails(t, second(r.channel.Call(t.Context(), target, &nmr.Message{ContentType: protobufType, Body: request})), "error too-large", "larger than max")
 }
@@ -161,9 +164,9 @@ func TestBrokenCallIsUnknownAndDeadBackendUnavailable(t *testing.T) {
 
 func TestHeadersBecomeMetadata(t *testing.T) {
 	backend := grpctest.Start(t)
-	r := newRig(t).service(object{"target": backend.Addr, "method": unary, "metadata": object{"Team": " listed\n", "cookie": "", "k-bin": "AP8"}})
+	r := newRig(t).service(object{"target": backend.Addr, "method": unary, "metadata": object{"Team": " listed\n", "x-gone": "", "k-bin": "AP8"}})
 	reply := must(r.channel.Call(t.Context(), target, &nmr.Message{ID: "id-1", Headers: headers{
-		"X-Pair-Bin": {"AP8=, AQ", "Ag=="}, "Team": {"given"}, "Cookie": {"a=1"}, "Idempotency-Key": {"the caller's"},
+		"X-Pair-Bin": {"AP8=, AQ", "Ag=="}, "Team": {"given"}, "X-Gone": {"a"}, "Cookie": {"a=1"}, "Authorization": {"a"}, "Idempotency-Key": {"the caller's"},
 		"Accent": {"é"}, "Bad Name": {"a"}, "Connection": {"close"}, "Grpc-Timeout": {"1n"}, "Content-Length": {"0"},
 	}}))
 	got := backend.Metadata()

@@ -21,8 +21,9 @@ type serviceSettings struct {
 	Service string `json:"service" doc:"The proto service, such as shop.Stock. Without method, each message's operation names the method."`
 	Method  string `json:"method" doc:"The method to call: shop.Stock/Reserve, or just Reserve beside service."`
 	descriptorSettings
-	Metadata map[string]string   `json:"metadata" refs:"config,secret" doc:"Metadata to send. Each replaces any header of its name, and an empty one removes it. Write a -bin value in base64."`
-	TLS      *clienttls.Settings `json:"tls" doc:"Turns on TLS: {} trusts the system's authorities. Left out, the connection is plain text."`
+	Metadata           map[string]string   `json:"metadata" refs:"config,secret" doc:"Metadata to send. Each replaces any header of its name, and an empty one removes it. Write a -bin value in base64."`
+	ForwardCredentials bool                `json:"forwardCredentials" doc:"Pass on a caller's authorization, cookies and API key, as a proxy does. Otherwise they are left out."`
+	TLS                *clienttls.Settings `json:"tls" doc:"Turns on TLS: {} trusts the system's authorities. Left out, the connection is plain text."`
 }
 
 type inboundSettings struct {

@@ -31,7 +31,7 @@ func failureCode(c codes.Code) string {
 }
 
 // failureOf says what a backend's status means to the bus.
-func failureOf(st *status.Status, pattern nmr.Pattern, known types) *nmr.Failure {
+func failureOf(st *status.Status, callersCredentials bool, known types) *nmr.Failure {
 	failure := nmr.Errorf(failureCode(st.Code()), "%s",
 		strings.TrimSuffix("the backend answered "+nameOf(st.Code())+": "+st.Message(), ": "))
 	failure.Detail = detailOf(st, known)
@@ -40,12 +40,12 @@ func failureOf(st *status.Status, pattern nmr.Pattern, known types) *nmr.Failure
 		codes.FailedPrecondition, codes.OutOfRange, codes.Unimplemented:
 		failure.Kind = nmr.KindFault
 	case codes.Unauthenticated:
-		// A send has only the service's own credentials, and waits for those to be
-		// mended. One caller's bad token must not open the breaker for all.
-		if pattern == nmr.InOnly {
-			failure.Code = nmr.CodeUnavailable
-		} else {
+		// Sends wait for the service's own credentials to be mended, but one
+		// caller's bad token must not open the breaker for all.
+		if callersCredentials {
 			failure.Kind = nmr.KindFault
+		} else {
+			failure.Code = nmr.CodeUnavailable
 		}
 	case codes.Unavailable:
 		failure.Code = nmr.CodeUnavailable

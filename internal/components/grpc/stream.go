@@ -117,7 +117,9 @@ func (p *pass) proxy(caller grpc.ServerStream, stamp metadata.MD) error {
 	ctx, cancel := context.WithCancelCause(caller.Context())
 	defer cancel(nil)
 	rpc, err := p.backend.begin(ctx, p.method, p.metadata, true, p.limit)
-	if err != nil {
+	if err != nil && p.backend.to.peer {
+		return nodeLost{err}
+	} else if err != nil {
 		return err
 	}
 	go func() {

@@ -46,11 +46,11 @@ func (s *service) grant(ctx context.Context, name protoreflect.Name, in *nmr.Mes
 			return nil, nmr.Faultf(failureCode(codes.Unimplemented), "%v", err)
 		}
 	}
-	if err := s.backend.reach(ctx); err != nil {
+	if err := s.streams.reach(ctx); err != nil {
 		return nil, err
 	}
 	b := s.binding
-	ticket := b.tickets.issue(&pass{backend: s.backend, method: s.fullMethod(name), metadata: s.metadataFor(in), limit: s.limit})
+	ticket := b.tickets.issue(&pass{backend: s.streams, method: s.fullMethod(name), metadata: s.metadataFor(in), limit: s.limit})
 	if ticket == "" {
 		full := nmr.Errorf(nmr.CodeOverloaded, "the node is at its limit of %d streams to backends", b.tickets.room.limit)
 		full.Refused = true

@@ -59,7 +59,7 @@ func (t types) FindMessageByURL(url string) (protoreflect.MessageType, error) {
 // fromJSON takes an empty text for an empty message. If lenient, it skips unknown fields.
 func (t types) fromJSON(text []byte, as protoreflect.MessageDescriptor, lenient bool) (frame, error) {
 	message := dynamicpb.NewMessage(as)
-	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); countObjects(text) > maxNested {
+	if text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))); countJSONValues(text) > maxValues {
 		return nil, errTooMany
 	} else if len(text) > 0 {
 		options := protojson.UnmarshalOptions{Resolver: t, DiscardUnknown: lenient, RecursionLimit: maxDepth}
@@ -76,7 +76,7 @@ func (t types) fromJSON(text []byte, as protoreflect.MessageDescriptor, lenient 
 
 func (t types) toJSON(data frame, as protoreflect.MessageDescriptor) (text []byte, err error) {
 	message := dynamicpb.NewMessage(as)
-	if t.countNested(data, as, maxDepth) > maxNested {
+	if t.countValues(data, as, maxDepth) > maxValues {
 		return nil, errTooMany
 	}
 	if err = (proto.UnmarshalOptions{Resolver: t}).Unmarshal(data, message); err == nil {

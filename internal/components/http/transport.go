@@ -125,7 +125,9 @@ func (a *attempt) AfterFunc(f func()) (stop func() bool) {
 
 // failure says what err means for the message.
 func (a *attempt) failure(err error) error {
-	if ended := a.Err(); ended != nil {
+	if ended := a.Err(); errors.Is(ended, context.DeadlineExceeded) && !a.sent.Load() {
+		return nmr.Errorf(nmr.CodeUnavailable, "cannot connect to the backend in time")
+	} else if ended != nil {
 		return ended
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
