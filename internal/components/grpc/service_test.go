@@ -217,7 +217,7 @@ func TestServicesShareAConnectionUntilTheLastGoes(t *testing.T) {
 	settings := object{"target": grpctest.Start(t).Addr, "method": unary}
 	units := []*components.Unit{r.deploy(r.Component().Service, components.Target{}, settings), r.deploy(r.Component().Service, components.Target{}, settings)}
 	for _, unit := range units {
-		equal(t, "connections", len(r.backends.open), 1)
+		equal(t, "connections, for calls and for streams", len(r.backends.open), 2)
 		_ = unit.Undeploy(t.Context())
 	}
 	equal(t, "connections", len(r.backends.open), 0)
