@@ -71,7 +71,7 @@ linters:
             - {pkg: github.com/esbnode/esbnode/pkg/client, desc: is in a higher layer}
         below-wire:
           list-mode: lax
-          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**", "!**/internal/broker/**", "!**/internal/expr/**", "!**/internal/secure/**", "!**/internal/telemetry/**", "!**/pkg/client/**", "!**/internal/wire/**"]
+          files: ["**/internal/**", "**/pkg/**", "!$test", "!**/internal/cli/**", "!**/internal/node/**", "!**/internal/api/**", "!**/internal/deploy/**", "!**/internal/components/**", "!**/internal/bus/**", "!**/internal/cluster/**", "!**/internal/registry/**", "!**/internal/queue/**", "!**/internal/dead/**", "!**/internal/assembly/**", "!**/internal/kafka/**", "!**/internal/broker/**", "!**/internal/expr/**", "!**/internal/secure/**", "!**/internal/telemetry/**", "!**/pkg/client/**", "!**/internal/link/**", "!**/internal/wire/**"]
           deny:
             - {pkg: github.com/esbnode/esbnode/internal/wire, desc: is in a higher layer}
         pure:

@@ -11,7 +11,7 @@ import (
 	"github.com/esbnode/esbnode/internal/assembly"
 	"github.com/esbnode/esbnode/internal/components/flow"
 	httpbinding "github.com/esbnode/esbnode/internal/components/http"
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/internal/wire"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"

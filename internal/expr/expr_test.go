@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/internal/expr"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 

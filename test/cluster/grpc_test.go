@@ -23,8 +23,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/esbnode/esbnode/internal/components/grpc/grpctest"
-	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/internal/node/nodetest"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/internal/secure/securetest"
 	"github.com/esbnode/esbnode/pkg/nmr"

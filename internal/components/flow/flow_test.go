@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/esbnode/esbnode/internal/components/flow"
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/components/componenttest"
 	"github.com/esbnode/esbnode/pkg/nmr"

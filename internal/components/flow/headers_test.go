@@ -3,7 +3,7 @@ package flow_test
 import (
 	"testing"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 

@@ -3,8 +3,8 @@ package flow
 import (
 	"maps"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/internal/expr"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 

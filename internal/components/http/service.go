@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/esbnode/esbnode/internal/components/clienttls"
-	"github.com/esbnode/esbnode/internal/components/reserved"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/esbnode/esbnode/internal/components/reserved"
 	"github.com/esbnode/esbnode/internal/expr"
+	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 

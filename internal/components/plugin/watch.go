@@ -22,8 +22,8 @@ const (
 func (s *session) watch() {
 	ticks := time.NewTicker(pingEvery)
 	defer ticks.Stop()
-	answered := make(chan error, 1)
-	answered <- nil
+	answered := make(chan struct{}, 1)
+	answered <- struct{}{}
 	for missed, stuck, finishedBefore := 0, 0, 0; ; {
 		select {
 		case <-ticks.C:
@@ -34,7 +34,9 @@ func (s *session) watch() {
 		case <-answered:
 			missed = 0
 			go func() {
-				answered <- s.Ask(context.Background(), &link.Frame{Kind: &esbnodev1.Frame_Ping_{Ping: &esbnodev1.Frame_Ping{}}})
+				// Even a failure is a sign of life, or else the session has ended.
+				_ = s.Ask(context.Background(), &link.Frame{Kind: &esbnodev1.Frame_Ping_{Ping: &esbnodev1.Frame_Ping{}}})
+				answered <- struct{}{}
 			}()
 		default:
 			missed++
