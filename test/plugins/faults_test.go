@@ -45,7 +45,7 @@ func TestKillingAPluginUnderLoadLosesNoSend(t *testing.T) {
 		for _, node := range []string{"a", "b", "a", "b"} {
 			victim := r.awaitSuccessor(identity{node: node})
 			// Stopped first, it is sure to die with sends in its hands.
-			must(t, syscall.Kill(victim.pid, syscall.SIGSTOP))
+			freeze(t, victim.pid)
 			before := sent.Load()
 			await(t, "more sends", func() bool { return sent.Load() > before+100 || sent.Load() > r.distinct()+500 })
 			must(t, syscall.Kill(victim.pid, syscall.SIGKILL))
@@ -102,7 +102,7 @@ func TestAFrozenPluginCostsNoAttempt(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, puppet(puppets["go"]).install(t, t.TempDir()))
 	r.Start("a").Apply("a", app("timeout: 4s, retry: {attempts: 1}"))
-	must(t, syscall.Kill(r.who("a").pid, syscall.SIGSTOP))
+	freeze(t, r.who("a").pid)
 	must(t, r.pass("m"))
 	r.awaitSeen("m")
 	equal(t, "dead letters", len(r.letters()), 0)
@@ -148,7 +148,7 @@ func TestCallsFailOverAsForAFailedNode(t *testing.T) {
 			cutOff <- err
 		}()
 		r.awaitSeen("m")
-		must(t, syscall.Kill(victim.pid, syscall.SIGSTOP))
+		freeze(t, victim.pid)
 
 		equal(t, "who answered the idempotent call", r.who("a").node, "b")
 		failsWith(t, <-cutOff, nmr.CodeOutcomeUnknown, "plugin puppet")

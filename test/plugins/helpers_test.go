@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -218,6 +219,21 @@ func (r *rig) awaitSuccessor(gone identity) (who identity) {
 		return who.node == gone.node && who.pid != gone.pid
 	})
 	return who
+}
+
+// freeze returns once the process has stopped. Linux lets its other threads run on
+// until one has been scheduled to take the signal, which is time enough to answer a call.
+func freeze(t *testing.T, pid int) {
+	t.Helper()
+	must(t, syscall.Kill(pid, syscall.SIGSTOP))
+	if runtime.GOOS != "linux" {
+		return
+	}
+	await(t, "the process to stop", func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		must(t, err)
+		return strings.Contains(string(stat), ") T ")
+	})
 }
 
 func awaitExit(t *testing.T, pid int) {
