@@ -15,7 +15,6 @@ import (
 
 	"github.com/esbnode/esbnode/internal/broker"
 	"github.com/esbnode/esbnode/internal/node"
-	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/internal/telemetry"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -33,9 +32,9 @@ func (f *logFlags) logger(w io.Writer) (*slog.Logger, error) {
 
 // nodeFlags are those that run and dev share.
 type nodeFlags struct {
-	config                                           node.Config
-	adminTokenFile, pluginTokenFile, clientTokenFile string
-	log                                              logFlags
+	config node.Config
+	tokens tokenFlags
+	log    logFlags
 }
 
 func (f *nodeFlags) register(flags *pflag.FlagSet, logLevel string) {
@@ -43,9 +42,7 @@ func (f *nodeFlags) register(flags *pflag.FlagSet, logLevel string) {
 	flags.StringVar(&c.HTTPListen, "http-listen", c.HTTPListen, "the `address` for HTTP inbounds")
 	flags.StringVar(&c.GRPCListen, "grpc-listen", c.GRPCListen, "the `address` for the gRPC API and the client commands")
 	flags.StringVar(&c.OpsListen, "ops-listen", c.OpsListen, "the `address` for /metrics, /healthz and /readyz")
-	flags.StringVar(&f.adminTokenFile, "admin-token-file", "", "a `file` of tokens that may do everything, one a line")
-	flags.StringVar(&f.pluginTokenFile, "plugin-token-file", "", "a `file` of tokens that may connect as plugins, and call and send, one a line")
-	flags.StringVar(&f.clientTokenFile, "client-token-file", "", "a `file` of tokens that may call and send, one a line")
+	f.tokens.register(flags)
 	flags.BoolVar(&c.Insecure, "insecure", false, "allow a gRPC listener beyond loopback without tokens")
 	flags.StringVar(&c.ConfigDir, "config-dir", "", "the `folder` that holds ${config:NAME} as NAMESPACE/NAME")
 	flags.StringVar(&c.SecretsDir, "secrets-dir", "", "the `folder` that holds ${secret:NAME} as NAMESPACE/NAME")
@@ -64,25 +61,14 @@ func (f *nodeFlags) load(stderr io.Writer) (c node.Config, err error) {
 	if c.Log, err = f.log.logger(stderr); err != nil {
 		return c, err
 	}
-	c.Tokens, err = secure.LoadTokens(map[secure.Role]string{
-		secure.RoleAdmin: f.adminTokenFile, secure.RolePlugin: f.pluginTokenFile, secure.RoleClient: f.clientTokenFile,
-	})
+	c.Tokens, err = f.tokens.load(c.Log)
 	return c, err
-}
-
-type keyPair struct{ cert, key string }
-
-func (p *keyPair) register(flags *pflag.FlagSet, prefix, purpose string) {
-	flags.StringVar(&p.cert, prefix+"-tls-cert", "", "a PEM certificate `file` "+purpose)
-	flags.StringVar(&p.key, prefix+"-tls-key", "", "the PEM key `file` of that certificate")
 }
 
 type runFlags struct {
 	nodeFlags
-	labels                     []string
-	kafkaTLS                   bool
-	kafkaCA, kafkaPasswordFile string
-	kafka, grpc, http          keyPair
+	labels      []string
+	connections connectionFlags
 }
 
 func (f *runFlags) register(flags *pflag.FlagSet) {
@@ -95,16 +81,7 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&f.labels, "label", nil, "a `KEY=VALUE` for placements to match; repeatable")
 	flags.StringVar(&c.Advertise, "advertise", "", "the `HOST[:PORT]` at which peers reach the gRPC listener to relay streams, if not its own address")
 	f.nodeFlags.register(flags, "info")
-	f.grpc.register(flags, "grpc", "that turns on TLS for gRPC")
-	f.http.register(flags, "http", "that turns on TLS for HTTP inbounds")
-	flags.BoolVar(&f.kafkaTLS, "kafka-tls", false, "connect to Kafka with TLS; implied by the other --kafka-tls flags")
-	flags.StringVar(&f.kafkaCA, "kafka-tls-ca", "", "a PEM `file` of authorities to trust instead of the system's")
-	f.kafka.register(flags, "kafka", "to present to Kafka")
-	flags.StringVar(&c.Kafka.SASL.Mechanism, "kafka-sasl", "", "the login `mechanism`: plain, scram-sha-256 or scram-sha-512")
-	flags.StringVar(&c.Kafka.SASL.Username, "kafka-user", "", "the `name` to log in to Kafka with")
-	flags.StringVar(&c.Kafka.SASL.Password, "kafka-password", "", "that user's `password`")
-	flags.StringVar(&f.kafkaPasswordFile, "kafka-password-file", "", "a `file` that holds the password")
-	rivals(flags, "kafka-password", "kafka-password-file")
+	f.connections.register(flags, c)
 	flags.Var(duration{&c.QueueRetention, time.Minute}, "queue-retention", "how long Kafka keeps a queue's records")
 	flags.Var(duration{&c.AliveInterval, time.Millisecond}, "alive-interval", "how often the node says that it is alive")
 	flags.Var(count{&c.MissedAlives, 1}, "missed-alives", "how many alives a peer may miss before it is overdue")
@@ -131,26 +108,10 @@ func (f *runFlags) load(stderr io.Writer) (node.Config, error) {
 	if c.Labels, err = parseLabels(f.labels); err != nil {
 		return c, err
 	}
-	if c.GRPCTLS, err = secure.ServerTLS(f.grpc.cert, f.grpc.key); err != nil {
-		return c, about("--grpc-tls-cert and --grpc-tls-key", err)
-	}
-	if c.HTTPTLS, err = secure.ServerTLS(f.http.cert, f.http.key); err != nil {
-		return c, about("--http-tls-cert and --http-tls-key", err)
-	}
 	for i, address := range c.Kafka.Brokers {
 		c.Kafka.Brokers[i] = strings.TrimSpace(address)
 	}
-	if f.kafkaTLS || f.kafkaCA != "" || f.kafka != (keyPair{}) {
-		if c.Kafka.TLS, err = secure.ClientTLS(f.kafkaCA, f.kafka.cert, f.kafka.key); err != nil {
-			return c, about("TLS to Kafka", err)
-		}
-	}
-	if f.kafkaPasswordFile != "" {
-		c.Kafka.SASL.Password, err = secure.ReadPassword(f.kafkaPasswordFile)
-	}
-	if password := c.Kafka.SASL.Password; password != strings.TrimSpace(password) {
-		c.Log.Warn("the Kafka password begins or ends with white space, which counts as part of it")
-	}
+	err = f.connections.load(&c)
 	return c, err
 }
 
