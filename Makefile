@@ -1,8 +1,17 @@
 # The chaos runs need Java 17 and Maven, for scripts/kafka. Pass more flags as in: make chaos CHAOS='-seed 7'
-.PHONY: build test test-process chaos chaos-short chaos-calm chaos-planted chaos-saturation
+.PHONY: build image test test-process chaos chaos-short chaos-calm chaos-planted chaos-saturation
 
 build:
 	go build ./cmd/esbnode
+
+# Writes dist/esbnode.tar, with no container engine. IMAGE and GOARCH may be set, and PROGRAM wraps another main
+# package: make image PROGRAM=./examples/plugins/restock writes dist/restock.tar, tagged localhost/restock:dev.
+PROGRAM = ./cmd/esbnode
+name = $(notdir $(PROGRAM:/=))
+IMAGE = localhost/$(name):dev
+image:
+	CGO_ENABLED=0 GOOS=linux go build -ldflags='-s -w' -o dist/$(name) $(PROGRAM)
+	GOOS= GOARCH= go -C deploy/image run . -program ../../dist/$(name) -tag $(IMAGE) -out ../../dist/$(name).tar
 
 test:
 	go test ./...
