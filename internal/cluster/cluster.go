@@ -78,7 +78,9 @@ type Cluster struct {
 	next        int64         // becomes offset once the table reflects it
 	caughtUp    int           // fetches that have reached the log's end
 	servicesErr error
-	work        map[string]Work
+	work        map[string]Work // by resource
+	listed      []Work
+	offered     map[string]Work
 	runs        map[string]*run
 	workStopped bool
 	left        bool // our last event is in the log
@@ -131,6 +133,7 @@ func start(ctx context.Context, cfg Config, partition kafka.Partition, end int64
 		machine:   machine,
 		timer:     time.NewTimer(0),
 		next:      end,
+		offered:   map[string]Work{},
 		runs:      map[string]*run{},
 	}
 	c.table.Store(&routing.Table{})
@@ -208,6 +211,11 @@ func (c *Cluster) RouteFailed(service string) {
 	if checkName(service) == nil {
 		c.step(func(time.Duration) { c.machine.RouteFailed(service) })
 	}
+}
+
+// Terminated announces at once the failure of a peer's incarnation whose process is known to have ended.
+func (c *Cluster) Terminated(node string, incarnation uint64) {
+	c.step(func(now time.Duration) { c.machine.Terminated(now, node, incarnation) })
 }
 
 // Leave announces that this node is leaving, and returns once every peer has confirmed that

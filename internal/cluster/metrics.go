@@ -13,8 +13,8 @@ type metrics struct {
 	registerer prometheus.Registerer
 	table      func() *routing.Table
 
-	members, routes                       *prometheus.Desc
-	notices, failed, rejoins, undecodable prometheus.Counter
+	members, routes                                   *prometheus.Desc
+	notices, failed, terminated, rejoins, undecodable prometheus.Counter
 }
 
 func newMetrics(registerer prometheus.Registerer, table func() *routing.Table) (*metrics, error) {
@@ -28,6 +28,7 @@ func newMetrics(registerer prometheus.Registerer, table func() *routing.Table) (
 		routes:      prometheus.NewDesc("esbnode_routes", "Endpoints in this node's table: pairs of service and node.", nil, nil),
 		notices:     counter("esbnode_failure_notices_total", "Failure notices that this node has sent."),
 		failed:      counter("esbnode_nodes_failed_total", "Peers that this node has dropped as failed."),
+		terminated:  counter("esbnode_nodes_terminated_total", "Those of the failed peers that were dropped at Kubernetes' word, before their silence showed."),
 		rejoins:     counter("esbnode_rejoins_total", "Times that this node has joined again as a new incarnation."),
 		undecodable: counter("esbnode_broadcast_undecodable_total", "Broadcast records skipped as undecodable or unknown."),
 	}
@@ -63,7 +64,7 @@ func (m *metrics) Collect(ch chan<- prometheus.Metric) {
 		routes += len(nodes)
 	}
 	ch <- prometheus.MustNewConstMetric(m.routes, prometheus.GaugeValue, float64(routes))
-	for _, counter := range []prometheus.Counter{m.notices, m.failed, m.rejoins, m.undecodable} {
+	for _, counter := range []prometheus.Counter{m.notices, m.failed, m.terminated, m.rejoins, m.undecodable} {
 		ch <- counter
 	}
 }

@@ -71,6 +71,10 @@ func (c *Cluster) handle(change routing.Change) {
 	case routing.PeerFailed:
 		c.log.Info("peer failed", "peer", name)
 		c.metrics.failed.Inc()
+	case routing.PeerTerminated:
+		c.log.Info("peer failed: its container has ended", "peer", name)
+		c.metrics.failed.Inc()
+		c.metrics.terminated.Inc()
 	case routing.Rejoined:
 		c.log.Warn("joining again: this node was declared failed, or broadcasts were lost")
 		c.metrics.rejoins.Inc()

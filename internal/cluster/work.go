@@ -32,20 +32,31 @@ type run struct {
 	lose   func()
 }
 
-// SetWork gives the whole list of the cluster's single-owner work. A Run that has begun is
-// not affected by a new Run for its resource.
-func (c *Cluster) SetWork(work []Work) {
-	byResource := make(map[string]Work, len(work))
-	list := make([]routing.Work, len(work))
-	for i, w := range work {
-		byResource[w.Resource] = w
-		list[i] = routing.Work{Resource: w.Resource, Home: w.Home, Candidates: slices.Clone(w.Candidates)}
-	}
+// SetWork gives the whole list of the cluster's single-owner work, but for what is offered.
+// A Run that has begun is not affected by a new Run for its resource.
+func (c *Cluster) SetWork(work []Work) { c.changeWork(func() { c.listed = work }) }
+
+// Offer adds one piece of work, which this node can do until it withdraws the offer.
+func (c *Cluster) Offer(work Work) { c.changeWork(func() { c.offered[work.Resource] = work }) }
+
+// Withdraw takes back an offer, and hands the work over if this node has it.
+func (c *Cluster) Withdraw(resource string) { c.changeWork(func() { delete(c.offered, resource) }) }
+
+func (c *Cluster) changeWork(change func()) {
 	c.step(func(time.Duration) {
-		if !c.workStopped {
-			c.work = byResource
-			c.machine.SetWork(list)
+		if c.workStopped {
+			return
 		}
+		change()
+		c.work = maps.Clone(c.offered)
+		for _, w := range c.listed {
+			c.work[w.Resource] = w
+		}
+		list := make([]routing.Work, 0, len(c.work))
+		for _, w := range c.work {
+			list = append(list, routing.Work{Resource: w.Resource, Home: w.Home, Candidates: slices.Clone(w.Candidates)})
+		}
+		c.machine.SetWork(list)
 	})
 }
 

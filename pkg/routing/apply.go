@@ -121,6 +121,9 @@ func (m *Machine) applyNotice(accused Peer) {
 	case p.LastAlive > accused.LastAlive: // void: it has spoken since
 	case p == m.self:
 		m.rejoin()
+	case accused.LastAlive == forGood:
+		m.drop(p)
+		m.report(PeerTerminated, p)
 	default:
 		m.drop(p)
 		m.report(PeerFailed, p)

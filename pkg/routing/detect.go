@@ -15,6 +15,9 @@ const (
 	// An alive that has not come back after this many leases may have been lost by the log.
 	// By then, peers that can read have declared us failed, and ignore another.
 	resendLeases = 10
+
+	// forGood is the last alive of a notice that no straggling alive can make void.
+	forGood = math.MaxInt64
 )
 
 // pulse tracks this node's own alives, by whose echoes it measures its peers' silence.
@@ -36,7 +39,7 @@ func (m *Machine) nextAlive() time.Duration {
 
 func (m *Machine) applyAlive(p *member, offset int64, e *Event) {
 	p.LastAlive, p.heardAt, p.missed = offset, m.now, 0
-	if p.overdue {
+	if p.overdue && !p.ended {
 		p.overdue = false
 		m.touch()
 	}
@@ -85,6 +88,16 @@ func (m *Machine) suspect(p *member) {
 	m.touch()
 }
 
+// Terminated says that the process of a peer's incarnation is known to have ended, as from
+// whoever runs it. Its failure is announced at once, since no lease of its can matter any more.
+func (m *Machine) Terminated(now time.Duration, node string, incarnation uint64) {
+	m.advance(now)
+	if p := m.byID[node]; p != nil && p != m.self && p.Incarnation == incarnation && !p.ended {
+		p.overdue, p.ended, p.noticeAt, m.pulse.noticeAt = true, true, m.now, m.now
+		m.touch()
+	}
+}
+
 // noticeWait turns u, uniform in [0, 1), into a wait whose density grows as e^(λt/longest).
 // With λ = ln(nodes-1) + 1, about one node of any number draws a short wait, and its notice
 // reaches the others before they send theirs.
@@ -104,7 +117,11 @@ func (m *Machine) sendNotices() {
 			continue
 		}
 		if p.noticeAt <= m.now {
-			m.send(Event{Kind: KindFailed, Subject: p.Peer})
+			accused := p.Peer
+			if p.ended {
+				accused.LastAlive = forGood
+			}
+			m.send(Event{Kind: KindFailed, Subject: accused})
 			p.noticeAt = never
 		}
 		m.pulse.noticeAt = min(m.pulse.noticeAt, p.noticeAt)

@@ -78,15 +78,16 @@ type ChangeKind uint8
 
 // The kinds of change.
 const (
-	PeerJoined   ChangeKind = iota + 1 // it is in the table
-	PeerLeaving                        // stop sending to it, then call [Machine.Confirm]
-	PeerLeft                           // it is out of the table, at its own word
-	PeerFailed                         // it is out of the table, at a peer's word or ours
-	Rejoined                           // this node is starting over as a new incarnation
-	Superseded                         // a later process has this node's id; the machine has stopped
-	WorkAcquired                       // start the work; call [Machine.Done] when it ends, for any reason
-	WorkRecalled                       // finish what is in flight, and end it
-	WorkLost                           // end it without further effects
+	PeerJoined     ChangeKind = iota + 1 // it is in the table
+	PeerLeaving                          // stop sending to it, then call [Machine.Confirm]
+	PeerLeft                             // it is out of the table, at its own word
+	PeerFailed                           // it is out of the table, at a peer's word or ours
+	PeerTerminated                       // the same, after a [Machine.Terminated] on some node
+	Rejoined                             // this node is starting over as a new incarnation
+	Superseded                           // a later process has this node's id; the machine has stopped
+	WorkAcquired                         // start the work; call [Machine.Done] when it ends, for any reason
+	WorkRecalled                         // finish what is in flight, and end it
+	WorkLost                             // end it without further effects
 )
 
 // New returns a machine that will read the log from end, the log's end at a time before now.

@@ -19,6 +19,7 @@ type member struct {
 	heardAt  time.Duration
 	missed   int // our echoes since its last alive
 	overdue  bool
+	ended    bool          // its process is known to be gone, so it stays overdue
 	noticeAt time.Duration // when to announce its failure, if it is overdue
 
 	leaving    bool
