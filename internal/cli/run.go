@@ -82,6 +82,8 @@ func (f *runFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&c.Advertise, "advertise", "", "the `HOST[:PORT]` at which peers reach the gRPC listener to relay streams, if not its own address")
 	f.nodeFlags.register(flags, "info")
 	f.connections.register(flags, c)
+	flags.StringSliceVar(&c.Kubernetes.Namespaces, "kube-namespaces", nil, "deploy the Assembly resources of these Kubernetes `namespaces`")
+	flags.StringVar(&c.Kubernetes.Peers, "kube-peers", "", "a label `selector` for the pods of the peers, to learn at once when one crashes")
 	flags.Var(duration{&c.QueueRetention, time.Minute}, "queue-retention", "how long Kafka keeps a queue's records")
 	flags.Var(duration{&c.AliveInterval, time.Millisecond}, "alive-interval", "how often the node says that it is alive")
 	flags.Var(count{&c.MissedAlives, 1}, "missed-alives", "how many alives a peer may miss before it is overdue")

@@ -25,12 +25,29 @@ const (
 	codeCannotStart = "cannot-start"
 )
 
-// Apply deploys a file's assemblies and returns once they run. If one cannot, none is changed.
+// Apply deploys an operator's file.
 func (d *Deployer) Apply(ctx context.Context, file string, source []byte, namespace string) (*esbnodev1.ApplyResponse, error) {
 	assemblies, err := d.Registry.Loader.Parse(file, source, namespace)
 	if err != nil {
 		return nil, nmr.Errorf(nmr.CodeInvalid, "%v", err)
 	}
+	for _, a := range assemblies {
+		if err := d.checkUnmanaged(a.Namespace + "/" + a.Name); err != nil {
+			return nil, err
+		}
+	}
+	return d.Deploy(ctx, assemblies...)
+}
+
+func (d *Deployer) checkUnmanaged(name string) error {
+	if d.Managed == nil {
+		return nil
+	}
+	return d.Managed(name)
+}
+
+// Deploy returns once the assemblies run. If one cannot, none is changed.
+func (d *Deployer) Deploy(ctx context.Context, assemblies ...*assembly.Assembly) (*esbnodev1.ApplyResponse, error) {
 	before, err := d.Registry.Sync(ctx)
 	if err != nil {
 		return nil, err

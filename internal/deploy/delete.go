@@ -8,8 +8,16 @@ import (
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
-// Delete stops an assembly's inbounds on every node, and then removes it.
+// Delete undeploys an assembly for an operator.
 func (d *Deployer) Delete(ctx context.Context, name string) error {
+	if err := d.checkUnmanaged(name); err != nil {
+		return err
+	}
+	return d.Undeploy(ctx, name)
+}
+
+// Undeploy stops an assembly's inbounds on every node, and then removes it.
+func (d *Deployer) Undeploy(ctx context.Context, name string) error {
 	view, err := d.Registry.Sync(ctx)
 	if err != nil {
 		return err

@@ -25,7 +25,9 @@ type Config struct {
 	Registry   *registry.Registry
 	Components []components.Component
 	Resolver   assembly.Resolver
-	Log        *slog.Logger
+	// Managed says why an operator may not change an assembly, because something else does. It may be nil.
+	Managed func(assembly string) error
+	Log     *slog.Logger
 }
 
 // Deployer is one node's deployer. It is safe for concurrent use.

@@ -22,12 +22,18 @@ const reportWait = 5 * time.Second
 
 // Assemblies says how the assemblies of a namespace, or of all, stand on the live nodes.
 func (d *Deployer) Assemblies(ctx context.Context, namespace string) []*esbnodev1.Assembly {
+	return d.Describe(ctx, func(r *registry.Revision) bool { return namespace == "" || r.Namespace == namespace })
+}
+
+// Describe says how the wanted assemblies stand on the live nodes.
+func (d *Deployer) Describe(ctx context.Context, wanted func(*registry.Revision) bool) []*esbnodev1.Assembly {
 	ctx, cancel := context.WithTimeout(ctx, reportWait)
 	defer cancel()
 	view, members := d.Registry.View(), d.live()
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(view.Assemblies)), func(name string) bool {
-		return namespace != "" && view.Assemblies[name].Namespace != namespace
-	})
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(view.Assemblies)), func(name string) bool { return !wanted(view.Assemblies[name]) })
+	if len(names) == 0 {
+		return nil
+	}
 	answers, _ := d.Bus.AskAll(ctx, members, &wirev1.ControlRequest{Report: names}) // silence is listed as a problem
 	statuses := map[string]map[string]*wirev1.ControlResponse_Status{}
 	for _, name := range names {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/internal/kube"
 	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -43,6 +44,8 @@ type Config struct {
 	// DrainDelay is how long a stopping node goes on accepting requests after
 	// /readyz has turned false. DrainTimeout bounds the whole drain.
 	DrainDelay, DrainTimeout time.Duration
+
+	Kubernetes kube.Config
 
 	// Components are hosted beside the built-in ones.
 	Components []components.Component

@@ -25,6 +25,7 @@ import (
 	"github.com/esbnode/esbnode/internal/components/plugin"
 	"github.com/esbnode/esbnode/internal/deploy"
 	"github.com/esbnode/esbnode/internal/kafka"
+	"github.com/esbnode/esbnode/internal/kube"
 	"github.com/esbnode/esbnode/internal/registry"
 	"github.com/esbnode/esbnode/internal/telemetry"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -53,6 +54,7 @@ type Node struct {
 	registry *registry.Registry
 	bus      *bus.Bus
 	deployer *deploy.Deployer
+	kube     *kube.Agent
 	admin    esbnodev1.AdminServer
 	api      *api.Server
 }
@@ -81,6 +83,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.serveHTTP(&n.ops, telemetry.OpsHandler(n.metrics, n.ready.Load), nil)
+	if n.kube, err = kube.New(n.cfg.Kubernetes, n.log); err != nil {
+		return err
+	}
 	if n.kafka, err = n.dialKafka(ctx); err != nil {
 		return err
 	}
@@ -102,10 +107,12 @@ func (n *Node) start(ctx context.Context) (err error) {
 		return err
 	}
 	go n.watch()
+	n.kube.WatchPeers(n.cfg.ID, n.bus.Cluster())
 	if err := n.deployer.Start(ctx); err != nil {
 		return err
 	}
 	n.bus.ReadQueues()
+	n.kube.WatchAssemblies(n.deployer)
 	n.api = api.NewServer(api.Config{
 		Channel: n.bus.Channel(), Admin: n.admin, Plugins: n.builtins.Plugins, Inbounds: n.builtins.GRPC,
 		Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS, MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
@@ -141,7 +148,7 @@ func (n *Node) assemble(ctx context.Context) error {
 		Metrics: n.metrics, Log: n.log,
 	})
 	n.deployer = deploy.New(deploy.Config{
-		Self: self, Bus: n.bus, Registry: catalog, Components: hosted, Log: n.log,
+		Self: self, Bus: n.bus, Registry: catalog, Components: hosted, Managed: n.kube.Managed, Log: n.log,
 		Resolver: assembly.Resolver{ConfigDir: cfg.ConfigDir, SecretsDir: cfg.SecretsDir},
 	})
 	n.admin = api.NewAdmin(n.deployer)
@@ -234,6 +241,9 @@ func (n *Node) Abort() {
 // close lets go of whatever has been started.
 func (n *Node) close(ctx context.Context) {
 	close(n.stopped)
+	if n.kube != nil {
+		n.kube.Close()
+	}
 	if n.bus != nil {
 		n.deployer.Close(ctx)
 		n.bus.Close(ctx)
