@@ -57,7 +57,7 @@ func newRoot() *cobra.Command {
 	group("Deploy", validateCommand(), applyCommand(), deleteCommand(), schemaCommand())
 	group("Exchange messages", callCommand(), sendCommand())
 	group("Operate", getCommand(), pauseCommand(), resumeCommand(), replayCommand(), purgeCommand(), removeNodeCommand())
-	root.AddCommand(versionCommand())
+	root.AddCommand(versionCommand(), chartCommand())
 	return root
 }
 

@@ -42,6 +42,9 @@ func reference() string {
 	var describe func(parent *cobra.Command)
 	describe = func(parent *cobra.Command) {
 		for _, cmd := range parent.Commands() {
+			if cmd.Hidden {
+				continue
+			}
 			fmt.Fprintf(&page, "\n### %s\n\n`%s %s`\n\n%s.", strings.TrimPrefix(cmd.CommandPath(), "esbnode "), parent.CommandPath(), cmd.Use, cmd.Short)
 			rows := flagRows(cmd.LocalFlags())
 			if cmd.LocalFlags().Lookup("server") != nil {
