@@ -14,7 +14,7 @@ import (
 // sourceFile stands for a resource in the loader's positions.
 const sourceFile = "<resource>"
 
-var position = regexp.MustCompile(sourceFile + `:(\d+):\d+`)
+var position = regexp.MustCompile(sourceFile + `:(\d+):\d+|on line (\d+)`)
 
 // source is a resource as a file for the loader. The user's own lines are lost by now, so each
 // field gets a line to itself, by which a position turns back into a path such as spec.services[0].
@@ -66,9 +66,13 @@ func (s *source) write(path string, value any) {
 // explain puts paths in place of a message's positions.
 func (s *source) explain(message string) string {
 	return position.ReplaceAllStringFunc(message, func(at string) string {
-		line, _ := strconv.Atoi(position.FindStringSubmatch(at)[1])
-		if line < 1 || line > len(s.paths) {
+		parts := position.FindStringSubmatch(at)
+		line, _ := strconv.Atoi(parts[1] + parts[2])
+		switch {
+		case line < 1 || line > len(s.paths):
 			return at
+		case parts[2] != "":
+			return "at " + s.paths[line-1]
 		}
 		return s.paths[line-1]
 	})

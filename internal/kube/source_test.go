@@ -57,13 +57,11 @@ func TestProblemsNameTheField(t *testing.T) {
 	for spec, want := range map[string]string{
 		`spec: {services: [{name: a, http: {url: "http://a"}}, {name: b, http: {urll: "http://b"}}]}`: `spec.services[1].http.urll: `,
 		`spec: {services: [{name: a, flow: [{transform: {jq: "{"}}]}]}`:                               `spec.services[0].flow[0].transform`,
-		`spec: {services: [{name: a, http: {url: "http://a"}}, {name: a, http: {url: "http://b"}}]}`:  `spec.services[1]`,
+		`spec: {services: [{name: a, http: {url: "http://a"}}, {name: a, http: {url: "http://b"}}]}`:  `spec.services[1]: the service default/a is already defined at spec.services[0]`,
 		``: `spec: `,
 	} {
 		if _, _, problem := load(t, head+spec); !strings.Contains(problem, want) || strings.Contains(problem, sourceFile) {
 			t.Errorf("%s\ngives %q, which should name %s", spec, problem, want)
-		} else {
-			t.Log(problem)
 		}
 	}
 }

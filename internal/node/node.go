@@ -38,12 +38,13 @@ const closeWait = 3 * time.Second
 
 // Node is a running node.
 type Node struct {
-	cfg     Config
-	log     *slog.Logger
-	metrics *prometheus.Registry
-	ready   atomic.Bool
-	fatal   chan error
-	stopped chan struct{}
+	cfg      Config
+	log      *slog.Logger
+	metrics  *prometheus.Registry
+	ready    atomic.Bool
+	draining atomic.Bool
+	fatal    chan error
+	stopped  chan struct{}
 
 	listeners
 	// address is where peers reach the gRPC listener.
@@ -118,7 +119,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 		Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS, MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
 	})
 	go func() { n.fail(n.api.Serve(n.grpc)) }()
-	n.serveHTTP(&n.web, n.builtins.HTTP, n.cfg.HTTPTLS)
+	n.serveHTTP(&n.web, n.sendingAway(n.builtins.HTTP), n.cfg.HTTPTLS)
 	return nil
 }
 
@@ -202,6 +203,7 @@ func (n *Node) Stop(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, n.cfg.DrainTimeout)
 	defer cancel()
 	n.log.Info("node is draining")
+	n.draining.Store(true)
 	if n.ready.Load() {
 		n.setReady(false)
 		select {

@@ -122,7 +122,7 @@ func (c *Cluster) Stop(ids ...string) {
 	c.t.Helper()
 	var stopping errgroup.Group
 	for _, id := range ids {
-		n := c.take(id)
+		n := c.Take(id)
 		stopping.Go(func() error { return n.Stop(context.Background()) })
 	}
 	if err := stopping.Wait(); err != nil {
@@ -133,11 +133,12 @@ func (c *Cluster) Stop(ids ...string) {
 // Kill stops nodes as a crash would.
 func (c *Cluster) Kill(ids ...string) {
 	for _, id := range ids {
-		c.take(id).Abort()
+		c.Take(id).Abort()
 	}
 }
 
-func (c *Cluster) take(id string) *node.Node {
+// Take hands a running node over to the caller, who is to stop it.
+func (c *Cluster) Take(id string) *node.Node {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer delete(c.nodes, id)
