@@ -69,7 +69,7 @@ func (b *Bus) setAside(from kafka.Partition, record kafka.Record, why error) {
 		default:
 		}
 	}
-	b.metrics.dropped.WithLabelValues(codeUndecodable).Inc()
+	b.metrics.dropped.undecodable.Add(1)
 }
 
 // letterFor names a letter after its place in the queue, so that a record which is given up twice leaves one letter.
@@ -90,9 +90,9 @@ func (b *Bus) putLetter(ctx context.Context, letter *esbnodev1.DeadLetter, cause
 		b.log.Error("cannot store a dead letter", "service", letter.Service, "error", err)
 		return err
 	}
-	b.metrics.deadLetters.WithLabelValues(letter.Service).Inc()
+	b.metrics.of(letter.Service).deadLetters.Add(1)
 	if cause.Code == codeUndecodable {
-		b.metrics.undecodable.Inc()
+		b.metrics.undecodable.Add(1)
 	}
 	b.log.Warn("dead letter", "id", letter.Id, "service", letter.Service, "message", letter.MessageId, "cause", cause.Error())
 	return nil

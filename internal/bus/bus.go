@@ -81,6 +81,7 @@ func New(cfg Config) *Bus {
 		kafka:        cfg.Membership.Kafka,
 		registry:     cfg.Registry,
 		log:          cfg.Log,
+		metrics:      newMetrics(cfg.Registry),
 		router:       nmr.NewRouter(cfg.Membership.NodeID, cfg.Limits),
 		hosted:       hosted{endpoints: map[string]*endpoint{}},
 		waiting:      newWaiting(),
@@ -89,7 +90,6 @@ func New(cfg Config) *Bus {
 		settingAside: make(chan struct{}, maxSettingAside),
 		fatal:        make(chan error, 1),
 	}
-	b.metrics = newMetrics(cfg.Metrics, &b.hosted)
 	b.channel = nmr.NewChannel(b.dispatch, cfg.Limits)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b
@@ -108,7 +108,10 @@ func (b *Bus) dispatch(ctx context.Context, x *nmr.Exchange) (*nmr.Message, erro
 	if x.Pattern == nmr.InOnly {
 		return nil, b.send(ctx, x)
 	}
-	return b.call(ctx, x)
+	search := search{to: x.To}
+	out, err := b.call(ctx, x, &search)
+	b.countCall(&search, err)
+	return out, err
 }
 
 // Join reads the registry, opens the node's queue and joins the cluster. From
@@ -130,7 +133,8 @@ func (b *Bus) Join(ctx context.Context, control ControlFunc) (err error) {
 	b.run(func(ctx context.Context) error { return b.calls.Follow(ctx, b.receive) })
 	b.run(func(ctx context.Context) error { return b.replies.Follow(ctx, b.receive) })
 	b.run(b.watchPeers)
-	return nil
+	b.run(b.countDeadLetters)
+	return b.cfg.Metrics.Register(collector{b})
 }
 
 // openQueue registers the queue before any peer can know of it, so that no send lands where nobody would look.

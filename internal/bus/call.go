@@ -17,17 +17,20 @@ const providerWait = 2 * time.Second
 
 // call tries endpoints until one answers. A refused call never started, so any
 // call moves on from it; only an idempotent one is made again after an error.
-func (b *Bus) call(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
-	search := search{to: x.To}
+func (b *Bus) call(ctx context.Context, x *nmr.Exchange, search *search) (*nmr.Message, error) {
 	for attempt := 1; ; {
 		view := b.registry.View()
-		target, local, found := b.choose(view, &search)
+		target, local, found := b.choose(view, search)
 		if !found {
-			if err := b.awaitProvider(ctx, view, &search); err != nil {
+			if err := b.awaitProvider(ctx, view, search); err != nil {
 				return nil, err
 			}
 			continue
 		}
+		if search.last.Name != "" && search.last != target {
+			b.metrics.of(search.last.Name).failovers.Add(1)
+		}
+		search.last = target
 		service := policyOf(view, target.Name)
 		var out *nmr.Message
 		var err error
@@ -43,7 +46,7 @@ func (b *Bus) call(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
 		case failure.Refused:
 			search.refusedBy(target, failure)
 		case service.Idempotent && worthRetrying(failure) && attempt < service.Retry.Attempts:
-			b.metrics.retries.WithLabelValues(target.Name).Inc()
+			b.metrics.of(target.Name).retries.Add(1)
 			if !sleep(ctx, backoff(service.Retry, attempt)) {
 				return nil, ctx.Err()
 			}
@@ -66,6 +69,8 @@ func policyOf(view *registry.View, name string) *assembly.Service {
 // search is one call's progress through the endpoints of its address.
 type search struct {
 	to nmr.Address
+	// last is the endpoint that was asked last, if any was.
+	last nmr.Address
 	// refused are not asked again for now, and failed is asked only if there is no other.
 	refused []nmr.Address
 	failed  nmr.Address
@@ -83,7 +88,7 @@ func (s *search) refusedBy(endpoint nmr.Address, failure *nmr.Failure) {
 
 // failedOn keeps to the service that may have run the call: another of the interface could not tell the repeat.
 func (s *search) failedOn(endpoint nmr.Address) {
-	*s = search{to: nmr.Address{Name: endpoint.Name, Node: s.to.Node}, failed: endpoint}
+	*s = search{to: nmr.Address{Name: endpoint.Name, Node: s.to.Node}, last: endpoint, failed: endpoint}
 }
 
 func (s *search) open(endpoint nmr.Address) bool {

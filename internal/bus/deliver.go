@@ -111,7 +111,7 @@ func (d delivery) forward(ctx context.Context, choose func(key string) string) q
 		}
 		return d.wait(ctx, failure.Message)
 	}
-	d.metrics.forwarded.Inc()
+	d.metrics.forwarded.Add(1)
 	return queue.Finished()
 }
 
@@ -132,7 +132,7 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 	if failure != nil && (ctx.Err() != nil || failure.Refused) {
 		return queue.Hold()
 	}
-	e.meters().record(&e.meters().sends, failure, time.Since(began))
+	d.metrics.of(e.Name).served(sends, failure, time.Since(began))
 	if failure != nil && failure.Crashed {
 		return queue.Crashed()
 	}
@@ -168,7 +168,7 @@ func (d delivery) retry(ctx context.Context, e *endpoint, messageID string, fail
 	if counted && d.Attempts+1 >= e.Retry.Attempts {
 		return d.buryAfterAttempt(ctx, failure)
 	}
-	d.metrics.retries.WithLabelValues(e.Name).Inc()
+	d.metrics.of(e.Name).retries.Add(1)
 	if outage {
 		// The breaker sets the pace now, and what went before is no evidence.
 		d.History.Failures, d.History.SingledOut = 1, 0

@@ -25,8 +25,6 @@ type endpoint struct {
 	health  func() error
 	breaker breaker
 	calls   atomic.Int64
-	// meters are made at the first exchange, since most services of a large cluster are idle.
-	meters func() *meters
 }
 
 // hosted has the node's endpoints, by service.
@@ -62,12 +60,7 @@ func (b *Bus) Host(providers []Provider) *Hosting {
 	defer b.hosted.mu.Unlock()
 	for i, p := range providers {
 		routes[i] = nmr.Endpoint{Service: p.Name, Timeout: p.Timeout, Handler: p.Handler}
-		e := &endpoint{
-			Service: p.Service,
-			health:  p.Health,
-			breaker: breaker{Breaker: p.Breaker},
-			meters:  sync.OnceValue(func() *meters { return b.metrics.of(p.Name) }),
-		}
+		e := &endpoint{Service: p.Service, health: p.Health, breaker: breaker{Breaker: p.Breaker}}
 		h.endpoints = append(h.endpoints, e)
 		b.hosted.endpoints[p.Name] = e
 	}
@@ -86,7 +79,6 @@ func (h *Hosting) Withdraw(spared func(service string) bool) (empty bool) {
 	h.endpoints = slices.DeleteFunc(h.endpoints, func(e *endpoint) bool {
 		if b.hosted.endpoints[e.Name] == e && spared(e.Name) {
 			delete(b.hosted.endpoints, e.Name)
-			b.metrics.forget(e.Name)
 		}
 		return b.hosted.endpoints[e.Name] != e
 	})
@@ -120,18 +112,18 @@ func (b *Bus) announce() {
 func (b *Bus) callLocal(ctx context.Context, e *endpoint, x *nmr.Exchange) (*nmr.Message, error) {
 	defer e.calls.Add(-1)
 	if e.calls.Add(1) > int64(b.cfg.MaxCalls) {
-		b.metrics.refused.WithLabelValues(e.Name, "saturated").Inc()
+		b.metrics.of(e.Name).saturated.Add(1)
 		return nil, refusal(nmr.CodeOverloaded, e.Name, "node %s is at its limit of %d calls at once", b.node, b.cfg.MaxCalls)
 	}
 	began := time.Now()
 	if !e.breaker.admit(calls, began) {
-		b.metrics.refused.WithLabelValues(e.Name, "breaker").Inc()
+		b.metrics.of(e.Name).brokenOff.Add(1)
 		return nil, refusal(nmr.CodeUnavailable, e.Name, "the circuit breaker on node %s is open, after: %s", b.node, e.breaker.cause())
 	}
 	x.To = nmr.Address{Name: e.Name}
 	out, err := b.router.Deliver(ctx, x)
 	failure := nmr.AsFailure(err)
-	e.meters().record(&e.meters().calls, failure, time.Since(began))
+	b.metrics.of(e.Name).served(calls, failure, time.Since(began))
 	switch {
 	case answered(failure):
 		b.succeeded(e, began)

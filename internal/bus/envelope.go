@@ -84,7 +84,7 @@ func (b *Bus) receive(from kafka.Partition, record kafka.Record) {
 	case *wirev1.Envelope_Reply:
 		reply := content.Reply
 		if reply.Process != b.waiting.process || !b.waiting.settle(reply.Serial, answer{reply: reply}) {
-			b.metrics.dropped.WithLabelValues("late-reply").Inc()
+			b.metrics.dropped.lateReply.Add(1)
 		}
 	case *wirev1.Envelope_Close:
 		b.hearClose(content.Close)

@@ -1,98 +1,150 @@
 package bus
 
 import (
+	"errors"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/esbnode/esbnode/internal/registry"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
+// metrics has the bus's counts. They get their names and labels only at a scrape, from what is
+// deployed then, so no caller can add a series and none outlives its service.
 type metrics struct {
-	exchanges, refused, retries, deadLetters, dropped *prometheus.CounterVec
-	duration                                          *prometheus.HistogramVec
-	accepted, forwarded, cutOff, undecodable          prometheus.Counter
+	registry *registry.Registry
+	// deployed is replaced whole, under following, so that a message takes no lock.
+	deployed  atomic.Pointer[deployedMeters]
+	following sync.Mutex
+	// undeployed stands for every other name.
+	undeployed *meters
+
+	notFound, forwarded, cutOff, undecodable, takeovers atomic.Uint64
+	dropped                                             droppedRecords
+
+	// readers has the *queue.Reader of each queue that the node reads, by the queue's node.
+	readers sync.Map
+	// letters has the dead letters by service, unless another node counts them.
+	letters atomic.Pointer[map[string]int]
 }
 
-func newMetrics(registerer prometheus.Registerer, endpoints *hosted) *metrics {
-	auto := promauto.With(registerer)
-	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
-		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-	}
-	counter := func(name, help string) prometheus.Counter { return counters(name, help).WithLabelValues() }
-	registerer.MustRegister(openBreakers{endpoints, prometheus.NewDesc("esbnode_breaker_open",
-		"1 for each service whose circuit breaker is open on this node.", []string{"service"}, nil)})
-	return &metrics{
-		exchanges: counters("esbnode_exchanges_total",
-			"Attempts that this node's endpoints served.", "service", "kind", "outcome"),
-		duration: auto.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "esbnode_exchange_duration_seconds", Help: "How long this node's endpoints took over an attempt.",
-			Buckets: []float64{.0001, .001, .005, .025, .1, .25, 1, 2.5, 10, 30},
-		}, []string{"service"}),
-		refused:     counters("esbnode_calls_refused_total", "Calls that an endpoint turned away untouched.", "service", "reason"),
-		retries:     counters("esbnode_retries_total", "Calls and sends that were tried again after an error.", "service"),
-		deadLetters: counters("esbnode_dead_letters_total", "Sends that this node gave up.", "service"),
-		dropped:     counters("esbnode_records_dropped_total", "Calls and replies that came too late, twice or unreadable.", "reason"),
-		accepted:    counter("esbnode_sends_accepted_total", "Sends that this node stored and acknowledged."),
-		forwarded:   counter("esbnode_sends_forwarded_total", "Sends that this node moved from one queue to another."),
-		cutOff:      counter("esbnode_calls_cut_off_total", "Calls that were waiting on a node when it went away."),
-		undecodable: counter("esbnode_undecodable_records_total", "Queue records that were set aside among the dead letters."),
-	}
+type droppedRecords struct {
+	earlierIncarnation, pastDeadline, repeatedCall, lateReply, lateClose, undecodable atomic.Uint64
 }
 
-// meters are one endpoint's, looked up once.
+type deployedMeters struct {
+	catalog   *registry.Catalog
+	byService map[string]*meters
+}
+
+// meters are one service's.
 type meters struct {
-	calls, sends outcomes
-	duration     prometheus.Observer
+	// These are as callers and senders on this node saw it.
+	calls                                 outcomes
+	unavailable, cancelled                atomic.Uint64
+	sendsAccepted, sendsFailed, failovers atomic.Uint64
+
+	// These are of this node's endpoint. attempts is by traffic.
+	attempts             [2]outcomes
+	saturated, brokenOff atomic.Uint64
+	// duration is made at the first attempt, since most services of a large cluster are idle.
+	duration func() prometheus.Histogram
+
+	retries, deadLetters atomic.Uint64
 }
 
-type outcomes struct{ ok, fault, failed prometheus.Counter }
+type outcomes struct{ ok, fault, failed atomic.Uint64 }
 
-func (m *metrics) of(service string) *meters {
-	of := func(kind string) outcomes {
-		return outcomes{
-			ok:     m.exchanges.WithLabelValues(service, kind, "ok"),
-			fault:  m.exchanges.WithLabelValues(service, kind, "fault"),
-			failed: m.exchanges.WithLabelValues(service, kind, "error"),
-		}
-	}
-	return &meters{calls: of("call"), sends: of("send"), duration: m.duration.WithLabelValues(service)}
-}
-
-// forget drops the series of a service that has left the node.
-func (m *metrics) forget(service string) {
-	labels := prometheus.Labels{"service": service}
-	for _, vector := range []*prometheus.MetricVec{m.exchanges.MetricVec, m.refused.MetricVec, m.retries.MetricVec, m.duration.MetricVec} {
-		vector.DeletePartialMatch(labels)
-	}
-}
-
-func (m *meters) record(kind *outcomes, failure *nmr.Failure, took time.Duration) {
-	m.duration.Observe(took.Seconds())
+func (o *outcomes) count(failure *nmr.Failure) {
 	switch {
 	case failure == nil:
-		kind.ok.Inc()
+		o.ok.Add(1)
 	case failure.Kind == nmr.KindFault:
-		kind.fault.Inc()
+		o.fault.Add(1)
 	default:
-		kind.failed.Inc()
+		o.failed.Add(1)
 	}
 }
 
-type openBreakers struct {
-	hosted *hosted
-	desc   *prometheus.Desc
+func (o *outcomes) total() uint64 { return o.ok.Load() + o.fault.Load() + o.failed.Load() }
+
+func newMetrics(r *registry.Registry) *metrics {
+	m := &metrics{registry: r, undeployed: newMeters("")}
+	m.deployed.Store(&deployedMeters{})
+	return m
 }
 
-func (c openBreakers) Describe(descs chan<- *prometheus.Desc) { descs <- c.desc }
+func newMeters(service string) *meters {
+	return &meters{duration: sync.OnceValue(func() prometheus.Histogram {
+		return prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "esbnode_exchange_duration_seconds", Help: "How long this node's endpoints took over an attempt.",
+			ConstLabels: prometheus.Labels{"service": service},
+			Buckets:     []float64{.0001, .001, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 10, 30},
+		})
+	})}
+}
 
-func (c openBreakers) Collect(metrics chan<- prometheus.Metric) {
-	c.hosted.mu.RLock()
-	defer c.hosted.mu.RUnlock()
-	for service, e := range c.hosted.endpoints {
-		if e.breaker.open.Load() {
-			metrics <- prometheus.MustNewConstMetric(c.desc, prometheus.GaugeValue, 1, service)
+// of returns a service's meters.
+func (m *metrics) of(service string) *meters {
+	if found := m.current()[service]; found != nil {
+		return found
+	}
+	return m.undeployed
+}
+
+// current returns the meters of the services that are deployed now.
+func (m *metrics) current() map[string]*meters {
+	if known := m.deployed.Load(); known.catalog == m.registry.View().Catalog {
+		return known.byService
+	}
+	m.following.Lock()
+	defer m.following.Unlock()
+	known, catalog := m.deployed.Load(), m.registry.View().Catalog
+	if known.catalog == catalog {
+		return known.byService
+	}
+	byService := make(map[string]*meters, len(catalog.Services))
+	for service := range catalog.Services {
+		if byService[service] = known.byService[service]; byService[service] == nil {
+			byService[service] = newMeters(service)
 		}
+	}
+	m.deployed.Store(&deployedMeters{catalog, byService})
+	return byService
+}
+
+// served counts an attempt at this node's endpoint.
+func (m *meters) served(kind traffic, failure *nmr.Failure, took time.Duration) {
+	m.duration().Observe(took.Seconds())
+	m.attempts[kind].count(failure)
+}
+
+// countCall counts how a call ended for its caller. One that reached no endpoint of an
+// interface is put down to the interface's first service.
+func (b *Bus) countCall(s *search, err error) {
+	service := s.last.Name
+	if service == "" {
+		services := b.registry.View().Resolve(s.to.Name)
+		if len(services) == 0 {
+			b.metrics.notFound.Add(1)
+			return
+		}
+		service = services[0]
+	}
+	// AsFailure would make a copy.
+	failure, given := errors.AsType[*nmr.Failure](err)
+	if !given {
+		failure = nmr.AsFailure(err)
+	}
+	switch m := b.metrics.of(service); {
+	case !answered(failure) && failure.Code == nmr.CodeUnavailable:
+		m.unavailable.Add(1)
+	case !answered(failure) && failure.Code == nmr.CodeCancelled:
+		m.cancelled.Add(1)
+	default:
+		m.calls.count(failure)
 	}
 }

@@ -85,6 +85,11 @@ func (b *Bus) readQueue(claim, owning context.Context, node string) (drained boo
 	if err != nil {
 		return false, err
 	}
+	if node != b.node {
+		b.metrics.takeovers.Add(1)
+	}
+	b.metrics.readers.Store(node, reader)
+	defer b.metrics.readers.Delete(node)
 	handling, abort := context.WithCancel(b.life)
 	defer abort()
 	defer context.AfterFunc(owning, func() { time.AfterFunc(lapseWait, abort) })()

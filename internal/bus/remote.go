@@ -157,7 +157,7 @@ func (b *Bus) watchPeers(ctx context.Context) error {
 			cancel()
 			for serial, gone := range stranded {
 				if b.waiting.settle(serial, answer{failure: cutOff(gone)}) {
-					b.metrics.cutOff.Inc()
+					b.metrics.cutOff.Add(1)
 				}
 			}
 		}

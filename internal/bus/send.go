@@ -24,6 +24,7 @@ const sendWait = 5 * time.Second
 func (b *Bus) send(ctx context.Context, x *nmr.Exchange) error {
 	services := b.services(b.registry.View(), x.To.Name)
 	if len(services) == 0 {
+		b.metrics.notFound.Add(1)
 		return notFound(x.To.Name)
 	}
 	table := b.cluster.Table()
@@ -35,16 +36,18 @@ func (b *Bus) send(ctx context.Context, x *nmr.Exchange) error {
 	if node == "" {
 		node = b.queueFor(service, x.In.Key)
 	} else if !slices.Contains(table.Providers(service), node) {
+		b.metrics.of(service).sendsFailed.Add(1)
 		return noProvider(x.To)
 	}
 	message := wire.FromMessage(x.In)
 	message.Headers = slices.DeleteFunc(message.Headers, func(h *esbnodev1.Header) bool { return secure.IsCredential(h.Name) })
 	send := &wirev1.Send{Service: service, Message: message, Hops: uint32(x.Hops), SentUnixMillis: time.Now().UnixMilli()}
 	if err := b.enqueue(ctx, node, send); err != nil {
+		b.metrics.of(service).sendsFailed.Add(1)
 		return err
 	}
 	x.To = nmr.Address{Name: service}
-	b.metrics.accepted.Inc()
+	b.metrics.of(service).sendsAccepted.Add(1)
 	return nil
 }
 

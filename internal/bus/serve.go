@@ -16,10 +16,10 @@ func (b *Bus) accept(call *wirev1.Call, size int) {
 	deadline := time.UnixMicro(call.DeadlineUnixMicros)
 	switch {
 	case call.Incarnation != b.cluster.Incarnation():
-		b.metrics.dropped.WithLabelValues("earlier-incarnation").Inc()
+		b.metrics.dropped.earlierIncarnation.Add(1)
 		return
 	case !time.Now().Before(deadline) || call.Message == nil:
-		b.metrics.dropped.WithLabelValues("past-deadline").Inc()
+		b.metrics.dropped.pastDeadline.Add(1)
 		return
 	}
 	ctx, cancel := context.WithDeadline(b.life, deadline)
@@ -33,8 +33,9 @@ func (b *Bus) accept(call *wirev1.Call, size int) {
 		}()
 		return
 	case repeated:
-		b.metrics.dropped.WithLabelValues("repeated-call").Inc()
+		b.metrics.dropped.repeatedCall.Add(1)
 	default:
+		b.metrics.of(call.Service).saturated.Add(1)
 		full := refusal(nmr.CodeOverloaded, call.Service, "node %s is at its limit of %d bytes of calls", b.node, maxServingBytes)
 		b.reply(call.Origin, replyOf(nil, full), deadline)
 	}
@@ -87,7 +88,7 @@ func (b *Bus) hearClose(closing *wirev1.Close) {
 		default:
 		}
 	}
-	b.metrics.dropped.WithLabelValues("late-close").Inc()
+	b.metrics.dropped.lateClose.Add(1)
 	if isFault(closing) {
 		late := nmr.Errorf(nmr.CodeDeadline, "the provider had stopped waiting for a verdict")
 		b.reply(closing.Origin, replyOf(nil, late), time.Now().Add(nmr.DefaultTimeout))

@@ -31,7 +31,9 @@ const shareDivisor = 8
 type ledger struct {
 	bounds bounds
 	// head is how far the queue has been read for the services that keep up.
-	head   int64
+	head int64
+	// end is where the queue ended at the last fetch.
+	end    int64
 	tracks map[string]*track
 	// bytes leaves out witnessBytes, which take nothing from any service's share.
 	bytes, witnessBytes int
@@ -43,6 +45,7 @@ func newLedger(saved *wirev1.Checkpoint, b bounds) *ledger {
 		t := newTrack(string(part.Service))
 		t.resume = min(part.Position, l.head)
 		t.lagging, t.cursor = true, t.resume
+		t.unfinished = int64(part.Unfinished)
 		t.redo = make(map[int64]*wirev1.Pending, len(part.Pending))
 		for _, pending := range part.Pending {
 			redo := &wirev1.Pending{Offset: pending.Offset, Attempts: pending.Attempts, Crashes: pending.Crashes}
@@ -66,11 +69,12 @@ func (l *ledger) readHead(batch kafka.Batch, added func(*track)) {
 			t = newTrack(string(service))
 			l.tracks[t.service] = t
 		}
+		t.unfinished++
 		if !t.lagging && l.admit(t, record, lane) {
 			added(t)
 		}
 	}
-	l.head = max(l.head, batch.Next)
+	l.head, l.end = max(l.head, batch.Next), batch.End
 }
 
 // hungry returns where to fetch for some lagging track that has room. The
@@ -113,12 +117,16 @@ func (l *ledger) readBehind(from int64, batch kafka.Batch, added func(*track)) {
 		t.cursor, t.need, t.lagging = next, 0, next < l.head
 		// What was to be redone and is not there has been trimmed: another reader finished it.
 		maps.DeleteFunc(t.redo, func(offset int64, _ *wirev1.Pending) bool { return offset < next })
+		if !t.lagging {
+			t.unfinished = int64(len(t.open)) // a stale checkpoint counts trimmed sends too
+		}
 		l.tidy(t)
 	}
 }
 
 // admit copies a send into memory or, with no room for it, makes its track lag there.
 func (l *ledger) admit(t *track, record kafka.Record, lane []byte) bool {
+	t.reached = record.Time
 	cost := len(record.Value) + sendOverhead
 	witness := !l.fits(t, cost)
 	if witness && !l.takesWitness(t, cost) {

@@ -119,6 +119,23 @@ func (w *world) check(t *rapid.T) {
 			t.Fatalf("send %d is unhandled, and may be trimmed", offset)
 		}
 	}
+	w.checkBacklog(t)
+}
+
+// checkBacklog holds the count against the log. After a crash, what is to be repeated counts too.
+func (w *world) checkBacklog(t *rapid.T) {
+	unhandled := map[string]int64{}
+	for _, record := range w.log[:w.ledger.head] {
+		if service, _ := splitSendKey(record.Key); w.handled[record.Offset] == 0 {
+			unhandled[string(service)]++
+		}
+	}
+	_, counted := w.ledger.backlog()
+	for _, service := range []string{"a", "b", "c"} {
+		if got, want := counted[service].Sends, unhandled[service]; got < want || got > want && !w.crashed {
+			t.Fatalf("the backlog of %s is given as %d, and is %d", service, got, want)
+		}
+	}
 }
 
 func TestNoSendIsLost(t *testing.T) {

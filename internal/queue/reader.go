@@ -71,6 +71,7 @@ func Open(ctx context.Context, cfg Config) (*Reader, error) {
 		r.horizon = end
 	}
 	r.ledger = newLedger(saved, defaultBounds())
+	r.ledger.end = end
 	// From here on, a crash is known for one.
 	if _, err := r.store(ctx, r.ledger.checkpoint()); err != nil {
 		return nil, err

@@ -61,6 +61,11 @@ type track struct {
 	cursor  int64
 	need    int
 
+	// unfinished counts its sends before the ledger's head, in memory or not. No decision rests on it.
+	unfinished int64
+	// reached is the time of the last send that it has read, with or without room for it.
+	reached time.Time
+
 	// An earlier reader finished every send before resume, except those in redo.
 	resume int64
 	redo   map[int64]*wirev1.Pending
@@ -149,6 +154,7 @@ func (t *track) putBack(s *Send) {
 
 func (t *track) finish(s *Send) {
 	delete(t.open, s.Offset)
+	t.unfinished--
 	if t.excused == s {
 		t.excused = nil
 	}
@@ -173,7 +179,7 @@ func (t *track) checkpoint(head int64) *wirev1.Track {
 			position = min(position, offset)
 		}
 	}
-	saved := &wirev1.Track{Service: []byte(t.service), Position: max(position, t.resume)}
+	saved := &wirev1.Track{Service: []byte(t.service), Position: max(position, t.resume), Unfinished: uint64(t.depth())}
 	for _, pending := range t.redo {
 		saved.Pending = append(saved.Pending, pending)
 	}

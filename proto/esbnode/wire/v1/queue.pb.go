@@ -688,8 +688,11 @@ type Track struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Service []byte                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
 	// Every send of the service before this offset is finished, unless it is pending.
-	Position      int64      `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
-	Pending       []*Pending `protobuf:"bytes,3,rep,name=pending,proto3" json:"pending,omitempty"`
+	Position int64      `protobuf:"varint,2,opt,name=position,proto3" json:"position,omitempty"`
+	Pending  []*Pending `protobuf:"bytes,3,rep,name=pending,proto3" json:"pending,omitempty"`
+	// How many of the service's sends before the checkpoint's position are unfinished. It serves only
+	// the metrics, which would otherwise have to read the whole backlog to count it.
+	Unfinished    uint64 `protobuf:"varint,4,opt,name=unfinished,proto3" json:"unfinished,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -743,6 +746,13 @@ func (x *Track) GetPending() []*Pending {
 		return x.Pending
 	}
 	return nil
+}
+
+func (x *Track) GetUnfinished() uint64 {
+	if x != nil {
+		return x.Unfinished
+	}
+	return 0
 }
 
 // Pending is an unfinished send.
@@ -870,11 +880,14 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x12.\n" +
 	"\x06tracks\x18\x03 \x03(\v2\x16.esbnode.wire.v1.TrackR\x06tracks\x12\x14\n" +
 	"\x05final\x18\x04 \x01(\bR\x05final\x12\x18\n" +
-	"\aprocess\x18\x05 \x01(\x06R\aprocess\"q\n" +
+	"\aprocess\x18\x05 \x01(\x06R\aprocess\"\x91\x01\n" +
 	"\x05Track\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\fR\aservice\x12\x1a\n" +
 	"\bposition\x18\x02 \x01(\x03R\bposition\x122\n" +
-	"\apending\x18\x03 \x03(\v2\x18.esbnode.wire.v1.PendingR\apending\"q\n" +
+	"\apending\x18\x03 \x03(\v2\x18.esbnode.wire.v1.PendingR\apending\x12\x1e\n" +
+	"\n" +
+	"unfinished\x18\x04 \x01(\x04R\n" +
+	"unfinished\"q\n" +
 	"\aPending\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x1a\n" +
 	"\battempts\x18\x02 \x01(\rR\battempts\x12\x18\n" +
