@@ -1,5 +1,5 @@
 # The chaos runs need Java 17 and Maven, for scripts/kafka. Pass more flags as in: make chaos CHAOS='-seed 7'
-.PHONY: build image test test-process chaos chaos-short chaos-calm chaos-planted chaos-saturation
+.PHONY: build image test test-process test-kubernetes chaos chaos-short chaos-calm chaos-planted chaos-saturation
 
 build:
 	go build ./cmd/esbnode
@@ -20,6 +20,10 @@ test:
 test-process:
 	brokers=$$(scripts/kafka start 1) && trap 'scripts/kafka stop' EXIT && \
 		ESBNODE_TEST_KAFKA=$$brokers go test -count=1 -tags realkafka ./test/process
+
+# The chart and the image on a throwaway cluster. The head of scripts/kube-lab says what that needs.
+test-kubernetes:
+	scripts/test-kubernetes
 
 # At least 1,000,000 acknowledged sends and 50 faults.
 chaos:
