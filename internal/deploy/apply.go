@@ -23,6 +23,7 @@ const (
 	changeWait = 3 * time.Minute
 
 	codeCannotStart = "cannot-start"
+	undone          = "the change was undone"
 )
 
 // Apply deploys an operator's file.
@@ -115,8 +116,11 @@ func (d *Deployer) commit(ctx context.Context, before *registry.View, drafts []*
 		return annotate(err, "and undoing the change failed: "+undoing.Error())
 	}
 	_ = d.confirm(ctx, names) // what ran before may have had its own problems
-	return annotate(err, "the change was undone")
+	return annotate(err, undone)
 }
+
+// Undone reports whether a change that failed had been stored, and was rolled back.
+func Undone(err error) bool { return strings.HasSuffix(nmr.AsFailure(err).Message, undone) }
 
 // confirm waits for the assemblies to run everywhere, and only then lets go of what they replaced.
 func (d *Deployer) confirm(ctx context.Context, names []string) error {

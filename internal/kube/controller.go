@@ -22,6 +22,8 @@ const (
 	// After a failure, the pause before the next try doubles from firstPause to lastPause.
 	firstPause = time.Second
 	lastPause  = time.Minute
+	// A try that was rolled back has served on some nodes for a moment, so there it doubles from lastPause to this.
+	lastRollbackPause = time.Hour
 )
 
 // controller brings the assemblies into line with their resources, while this node holds the claim.

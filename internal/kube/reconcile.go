@@ -14,12 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/deploy"
 	"github.com/esbnode/esbnode/internal/registry"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
-// setback is a failure to deploy one generation of a resource. A try may be
-// rolled back on every node, so none is made before retryAt, whatever else happens.
+// setback is a failure to deploy one generation of a resource. No other try is made before retryAt.
 type setback struct {
 	uid        types.UID
 	generation int64
@@ -94,7 +94,11 @@ func (c *controller) deploy(ctx context.Context, r *resource, source *source, a 
 	response, err := c.deployer.Deploy(ctx, a)
 	if err != nil {
 		last.verdict = verdict{reasonFailed, source.explain(nmr.AsFailure(err).Message)}
-		last.pause = min(max(2*last.pause, firstPause), lastPause)
+		if deploy.Undone(err) {
+			last.pause = min(max(2*last.pause, lastPause), lastRollbackPause)
+		} else {
+			last.pause = min(max(2*last.pause, firstPause), lastPause)
+		}
 		last.retryAt = time.Now().Add(last.pause)
 		c.setbacks.Store(r.fullName(), last)
 		return last, nil
