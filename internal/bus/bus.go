@@ -19,6 +19,7 @@ import (
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/queue"
 	"github.com/esbnode/esbnode/internal/registry"
+	"github.com/esbnode/esbnode/internal/telemetry"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	wirev1 "github.com/esbnode/esbnode/proto/esbnode/wire/v1"
 )
@@ -36,6 +37,7 @@ type Config struct {
 	MaxCalls, MaxSends int
 	QueueRetention     time.Duration
 	Metrics            prometheus.Registerer
+	Tracer             telemetry.Tracer
 	Log                *slog.Logger
 }
 
@@ -90,7 +92,7 @@ func New(cfg Config) *Bus {
 		settingAside: make(chan struct{}, maxSettingAside),
 		fatal:        make(chan error, 1),
 	}
-	b.channel = nmr.NewChannel(b.dispatch, cfg.Limits)
+	b.channel = nmr.NewChannel(cfg.Tracer.Consumer(b.dispatch), cfg.Limits)
 	b.life, b.end = context.WithCancel(context.Background())
 	return b
 }

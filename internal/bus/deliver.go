@@ -154,6 +154,7 @@ func (d delivery) deliver(ctx context.Context, e *endpoint) queue.Outcome {
 func exchangeOf(service string, send *wirev1.Send) *nmr.Exchange {
 	return &nmr.Exchange{
 		Pattern: nmr.InOnly, To: nmr.Address{Name: service}, In: wire.ToMessage(send.Message), Hops: int(send.Hops),
+		Trace: wire.ToTrace(send.Trace),
 	}
 }
 

@@ -59,7 +59,7 @@ func (b *Bus) Host(providers []Provider) *Hosting {
 	b.hosted.mu.Lock()
 	defer b.hosted.mu.Unlock()
 	for i, p := range providers {
-		routes[i] = nmr.Endpoint{Service: p.Name, Timeout: p.Timeout, Handler: p.Handler}
+		routes[i] = nmr.Endpoint{Service: p.Name, Timeout: p.Timeout, Handler: b.cfg.Tracer.Provider(p.Handler)}
 		e := &endpoint{Service: p.Service, health: p.Health, breaker: breaker{Breaker: p.Breaker}}
 		h.endpoints = append(h.endpoints, e)
 		b.hosted.endpoints[p.Name] = e

@@ -69,7 +69,7 @@ func (r *remote) begin(ctx context.Context, x *nmr.Exchange) (<-chan answer, *nm
 	r.post(deadline, &wirev1.Envelope{Content: &wirev1.Envelope_Call{Call: &wirev1.Call{
 		Origin: r.origin(), Incarnation: member.Incarnation, Service: r.service,
 		Pattern: wire.FromPattern(x.Pattern), Message: wire.FromMessage(x.In),
-		DeadlineUnixMicros: deadline.UnixMicro(), Depth: uint32(x.Depth), Hops: uint32(x.Hops),
+		DeadlineUnixMicros: deadline.UnixMicro(), Depth: uint32(x.Depth), Hops: uint32(x.Hops), Trace: wire.FromTrace(x.Trace),
 	}}})
 	return answers, nil
 }

@@ -41,7 +41,9 @@ func (b *Bus) send(ctx context.Context, x *nmr.Exchange) error {
 	}
 	message := wire.FromMessage(x.In)
 	message.Headers = slices.DeleteFunc(message.Headers, func(h *esbnodev1.Header) bool { return secure.IsCredential(h.Name) })
-	send := &wirev1.Send{Service: service, Message: message, Hops: uint32(x.Hops), SentUnixMillis: time.Now().UnixMilli()}
+	send := &wirev1.Send{
+		Service: service, Message: message, Hops: uint32(x.Hops), Trace: wire.FromTrace(x.Trace), SentUnixMillis: time.Now().UnixMilli(),
+	}
 	if err := b.enqueue(ctx, node, send); err != nil {
 		b.metrics.of(service).sendsFailed.Add(1)
 		return err

@@ -45,6 +45,7 @@ func (b *Bus) accept(call *wirev1.Call, size int) {
 func (b *Bus) serve(ctx context.Context, call *wirev1.Call, verdict <-chan *wirev1.Close) {
 	x := &nmr.Exchange{
 		Pattern: wire.ToPattern(call.Pattern), In: wire.ToMessage(call.Message), Depth: int(call.Depth), Hops: int(call.Hops),
+		Trace: wire.ToTrace(call.Trace),
 	}
 	var reply *wirev1.Reply
 	e := b.hosted.get(call.Service)

@@ -140,6 +140,7 @@ func (l *Link) Begin(ctx context.Context, unit uint64, x *nmr.Exchange, patience
 	parent, _ := ctx.Value(parentKey{l}).(uint64)
 	request := &Frame{Kind: &esbnodev1.Frame_Begin_{Begin: &esbnodev1.Frame_Begin{
 		Unit: unit, To: to, Pattern: wire.FromPattern(x.Pattern), Message: wire.FromMessage(x.In), Parent: parent,
+		Trace: wire.FromTrace(x.Trace),
 	}}}
 	answer, err := l.ask(ctx, request)
 	if err != nil {

@@ -105,7 +105,7 @@ func (l *Link) serve(ctx context.Context, request *Frame) *Answer {
 func Unknown() error { return nmr.Errorf(nmr.CodeInvalid, "this kind of request is not known here") }
 
 func (l *Link) serveExchange(ctx context.Context, id uint64, begin *esbnodev1.Frame_Begin) *Answer {
-	x := &nmr.Exchange{Pattern: wire.ToPattern(begin.Pattern), In: wire.ToMessage(begin.Message)}
+	x := &nmr.Exchange{Pattern: wire.ToPattern(begin.Pattern), In: wire.ToMessage(begin.Message), Trace: wire.ToTrace(begin.Trace)}
 	reply, err := l.Serve(ctx, begin.Unit, begin.To, x)
 	answer := failed(err)
 	if answer.Reply = wire.FromMessage(reply); x.To.Node != "" {

@@ -8,6 +8,7 @@ import (
 	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/kube"
 	"github.com/esbnode/esbnode/internal/secure"
+	"github.com/esbnode/esbnode/internal/telemetry"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -46,6 +47,7 @@ type Config struct {
 	DrainDelay, DrainTimeout time.Duration
 
 	Kubernetes kube.Config
+	Tracing    telemetry.TraceConfig
 
 	// Components are hosted beside the built-in ones.
 	Components []components.Component
@@ -69,6 +71,7 @@ func Defaults() Config {
 		NoticeWait:       500 * time.Millisecond,
 		DrainDelay:       2 * time.Second,
 		DrainTimeout:     45 * time.Second,
+		Tracing:          telemetry.TraceConfig{Protocol: "grpc", Ratio: 1},
 		Log:              slog.Default(),
 	}
 }

@@ -43,6 +43,7 @@ type Node struct {
 	metrics  *prometheus.Registry
 	ready    atomic.Bool
 	draining atomic.Bool
+	tracer   telemetry.Tracer
 	fatal    chan error
 	stopped  chan struct{}
 
@@ -84,6 +85,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 	}
 	n.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	n.serveHTTP(&n.ops, telemetry.OpsHandler(n.metrics, n.ready.Load), nil)
+	if n.tracer, err = telemetry.NewTracer(ctx, n.cfg.Tracing, n.cfg.Cluster, n.cfg.ID, n.log); err != nil {
+		return err
+	}
 	if n.kube, err = kube.New(n.cfg.Kubernetes, n.log); err != nil {
 		return err
 	}
@@ -146,7 +150,7 @@ func (n *Node) assemble(ctx context.Context) error {
 			AliveInterval: cfg.AliveInterval, MissedAlives: cfg.MissedAlives, NoticeWait: cfg.NoticeWait, Log: n.log, Metrics: n.metrics,
 		},
 		Registry: catalog, Limits: cfg.Limits, MaxCalls: cfg.MaxCalls, MaxSends: cfg.MaxSends, QueueRetention: cfg.QueueRetention,
-		Metrics: n.metrics, Log: n.log,
+		Metrics: n.metrics, Tracer: n.tracer, Log: n.log,
 	})
 	n.deployer = deploy.New(deploy.Config{
 		Self: self, Bus: n.bus, Registry: catalog, Components: hosted, Managed: n.kube.Managed, Log: n.log,
@@ -262,4 +266,5 @@ func (n *Node) close(ctx context.Context) {
 		n.kafka.Close()
 	}
 	n.closeListeners()
+	n.tracer.Close(ctx)
 }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"strings"
+	"unicode/utf8"
 
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
@@ -18,6 +19,19 @@ func ToPattern(p esbnodev1.Pattern) nmr.Pattern {
 		return nmr.InOut
 	}
 	return nmr.Pattern(min(uint32(p-esbnodev1.Pattern_PATTERN_IN_OUT), 255))
+}
+
+// FromTrace returns the protobuf form of t; nil for none. What is not UTF-8 is no trace either.
+func FromTrace(t nmr.Trace) *esbnodev1.Trace {
+	if t.Parent == "" || !utf8.ValidString(t.Parent) || !utf8.ValidString(t.State) {
+		return nil
+	}
+	return &esbnodev1.Trace{Traceparent: t.Parent, Tracestate: t.State}
+}
+
+// ToTrace is the inverse of FromTrace.
+func ToTrace(p *esbnodev1.Trace) nmr.Trace {
+	return nmr.Trace{Parent: p.GetTraceparent(), State: p.GetTracestate()}
 }
 
 // FromFailure returns the protobuf form of err; nil for nil.

@@ -3,8 +3,8 @@ package nmr
 import "context"
 
 // Channel is where a consumer starts exchanges. A provider that is also a
-// consumer passes on the context that it was given, so that the deadline and
-// the count of nested calls follow.
+// consumer passes on the context that it was given, so that the deadline,
+// the trace and the count of nested calls follow.
 type Channel struct {
 	dispatch Handler
 	limits   Limits
@@ -68,6 +68,9 @@ func (x *Exchange) descendFrom(ctx context.Context) {
 	x.Depth, x.Hops = 0, 0
 	if cause, ok := ctx.Value(scopeKey{}).(*scope); ok {
 		x.Depth, x.Hops = cause.exchange.Depth, cause.exchange.Hops
+		if x.Trace.Parent == "" {
+			x.Trace = cause.exchange.Trace
+		}
 	}
 	if x.Pattern == InOnly {
 		x.Depth, x.Hops = 0, x.Hops+1

@@ -18,6 +18,9 @@ type Exchange struct {
 	// Depth counts the calls that are waiting, this one included, and Hops the
 	// sends that led here. A [Channel] sets both.
 	Depth, Hops int
+	// Trace is the span that the exchange belongs to: for a provider, that of its own work. A
+	// consumer that leaves it empty goes on with the trace of the exchange that it is serving.
+	Trace Trace
 
 	begun    bool
 	answer   leg

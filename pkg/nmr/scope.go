@@ -30,7 +30,7 @@ func newScope(parent context.Context, timeout time.Duration, x *Exchange) *scope
 	return &scope{
 		parent:   parent,
 		deadline: deadline,
-		exchange: Exchange{Pattern: x.Pattern, To: x.To, In: x.In, Depth: x.Depth, Hops: x.Hops, begun: true},
+		exchange: Exchange{Pattern: x.Pattern, To: x.To, In: x.In, Depth: x.Depth, Hops: x.Hops, Trace: x.Trace, begun: true},
 	}
 }
 

@@ -420,6 +420,59 @@ func (x *Attachment) GetData() []byte {
 	return nil
 }
 
+// Trace is a place in a distributed trace, as the two headers of W3C Trace Context give it.
+type Trace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Traceparent   string                 `protobuf:"bytes,1,opt,name=traceparent,proto3" json:"traceparent,omitempty"`
+	Tracestate    string                 `protobuf:"bytes,2,opt,name=tracestate,proto3" json:"tracestate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trace) Reset() {
+	*x = Trace{}
+	mi := &file_esbnode_v1_message_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trace) ProtoMessage() {}
+
+func (x *Trace) ProtoReflect() protoreflect.Message {
+	mi := &file_esbnode_v1_message_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trace.ProtoReflect.Descriptor instead.
+func (*Trace) Descriptor() ([]byte, []int) {
+	return file_esbnode_v1_message_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Trace) GetTraceparent() string {
+	if x != nil {
+		return x.Traceparent
+	}
+	return ""
+}
+
+func (x *Trace) GetTracestate() string {
+	if x != nil {
+		return x.Tracestate
+	}
+	return ""
+}
+
 // Failure is a fault or an error. A failed RPC has one among its status details.
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -439,7 +492,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_esbnode_v1_message_proto_msgTypes[4]
+	mi := &file_esbnode_v1_message_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +504,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_esbnode_v1_message_proto_msgTypes[4]
+	mi := &file_esbnode_v1_message_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +517,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_esbnode_v1_message_proto_rawDescGZIP(), []int{4}
+	return file_esbnode_v1_message_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Failure) GetKind() string {
@@ -545,7 +598,12 @@ const file_esbnode_v1_message_proto_rawDesc = "" +
 	"Attachment\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
 	"\fcontent_type\x18\x02 \x01(\tR\vcontentType\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\xa8\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"I\n" +
+	"\x05Trace\x12 \n" +
+	"\vtraceparent\x18\x01 \x01(\tR\vtraceparent\x12\x1e\n" +
+	"\n" +
+	"tracestate\x18\x02 \x01(\tR\n" +
+	"tracestate\"\xa8\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x18\n" +
@@ -573,18 +631,19 @@ func file_esbnode_v1_message_proto_rawDescGZIP() []byte {
 }
 
 var file_esbnode_v1_message_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_esbnode_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_esbnode_v1_message_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_esbnode_v1_message_proto_goTypes = []any{
 	(Pattern)(0),       // 0: esbnode.v1.Pattern
 	(*Message)(nil),    // 1: esbnode.v1.Message
 	(*Value)(nil),      // 2: esbnode.v1.Value
 	(*Header)(nil),     // 3: esbnode.v1.Header
 	(*Attachment)(nil), // 4: esbnode.v1.Attachment
-	(*Failure)(nil),    // 5: esbnode.v1.Failure
-	nil,                // 6: esbnode.v1.Message.PropertiesEntry
+	(*Trace)(nil),      // 5: esbnode.v1.Trace
+	(*Failure)(nil),    // 6: esbnode.v1.Failure
+	nil,                // 7: esbnode.v1.Message.PropertiesEntry
 }
 var file_esbnode_v1_message_proto_depIdxs = []int32{
-	6, // 0: esbnode.v1.Message.properties:type_name -> esbnode.v1.Message.PropertiesEntry
+	7, // 0: esbnode.v1.Message.properties:type_name -> esbnode.v1.Message.PropertiesEntry
 	3, // 1: esbnode.v1.Message.headers:type_name -> esbnode.v1.Header
 	4, // 2: esbnode.v1.Message.attachments:type_name -> esbnode.v1.Attachment
 	1, // 3: esbnode.v1.Failure.reply:type_name -> esbnode.v1.Message
@@ -613,7 +672,7 @@ func file_esbnode_v1_message_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_esbnode_v1_message_proto_rawDesc), len(file_esbnode_v1_message_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -488,7 +488,10 @@ type Frame_Begin struct {
 	// The id of the node's begin that the plugin is serving, if any. Its deadline, its
 	// cancellation and its counts of nested calls and chained sends then follow. It is cancelled
 	// when its parent is answered, too.
-	Parent        uint64 `protobuf:"varint,5,opt,name=parent,proto3" json:"parent,omitempty"`
+	Parent uint64 `protobuf:"varint,5,opt,name=parent,proto3" json:"parent,omitempty"`
+	// The span that the exchange belongs to. If a plugin gives none, that is the parent's, or else
+	// the one in the message's headers.
+	Trace         *Trace `protobuf:"bytes,6,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -556,6 +559,13 @@ func (x *Frame_Begin) GetParent() uint64 {
 		return x.Parent
 	}
 	return 0
+}
+
+func (x *Frame_Begin) GetTrace() *Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // Close follows an answer that has listening set. Its own answer is empty, unless the verdict is
@@ -1012,7 +1022,7 @@ var File_esbnode_v1_plugin_proto protoreflect.FileDescriptor
 const file_esbnode_v1_plugin_proto_rawDesc = "" +
 	"\n" +
 	"\x17esbnode/v1/plugin.proto\x12\n" +
-	"esbnode.v1\x1a\x18esbnode/v1/message.proto\"\x9a\x0e\n" +
+	"esbnode.v1\x1a\x18esbnode/v1/message.proto\"\xc3\x0e\n" +
 	"\x05Frame\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12%\n" +
 	"\x0etimeout_micros\x18\x02 \x01(\x03R\rtimeoutMicros\x12/\n" +
@@ -1038,13 +1048,14 @@ const file_esbnode_v1_plugin_proto_rawDesc = "" +
 	"\aWelcome\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06credit\x18\x02 \x01(\rR\x06credit\x12*\n" +
-	"\x11max_message_bytes\x18\x03 \x01(\x03R\x0fmaxMessageBytes\x1a\xa1\x01\n" +
+	"\x11max_message_bytes\x18\x03 \x01(\x03R\x0fmaxMessageBytes\x1a\xca\x01\n" +
 	"\x05Begin\x12\x12\n" +
 	"\x04unit\x18\x01 \x01(\x04R\x04unit\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\tR\x02to\x12-\n" +
 	"\apattern\x18\x03 \x01(\x0e2\x13.esbnode.v1.PatternR\apattern\x12-\n" +
 	"\amessage\x18\x04 \x01(\v2\x13.esbnode.v1.MessageR\amessage\x12\x16\n" +
-	"\x06parent\x18\x05 \x01(\x04R\x06parent\x1aR\n" +
+	"\x06parent\x18\x05 \x01(\x04R\x06parent\x12'\n" +
+	"\x05trace\x18\x06 \x01(\v2\x11.esbnode.v1.TraceR\x05trace\x1aR\n" +
 	"\x05Close\x12\x1a\n" +
 	"\bexchange\x18\x01 \x01(\x04R\bexchange\x12-\n" +
 	"\averdict\x18\x02 \x01(\v2\x13.esbnode.v1.FailureR\averdict\x1a\xe5\x01\n" +
@@ -1110,7 +1121,8 @@ var file_esbnode_v1_plugin_proto_goTypes = []any{
 	(*Frame_Leave)(nil),    // 12: esbnode.v1.Frame.Leave
 	(Pattern)(0),           // 13: esbnode.v1.Pattern
 	(*Message)(nil),        // 14: esbnode.v1.Message
-	(*Failure)(nil),        // 15: esbnode.v1.Failure
+	(*Trace)(nil),          // 15: esbnode.v1.Trace
+	(*Failure)(nil),        // 16: esbnode.v1.Failure
 }
 var file_esbnode_v1_plugin_proto_depIdxs = []int32{
 	2,  // 0: esbnode.v1.Frame.hello:type_name -> esbnode.v1.Frame.Hello
@@ -1126,18 +1138,19 @@ var file_esbnode_v1_plugin_proto_depIdxs = []int32{
 	12, // 10: esbnode.v1.Frame.leave:type_name -> esbnode.v1.Frame.Leave
 	13, // 11: esbnode.v1.Frame.Begin.pattern:type_name -> esbnode.v1.Pattern
 	14, // 12: esbnode.v1.Frame.Begin.message:type_name -> esbnode.v1.Message
-	15, // 13: esbnode.v1.Frame.Close.verdict:type_name -> esbnode.v1.Failure
-	13, // 14: esbnode.v1.Frame.Deploy.pattern:type_name -> esbnode.v1.Pattern
-	0,  // 15: esbnode.v1.Frame.Step.action:type_name -> esbnode.v1.Frame.Step.Action
-	14, // 16: esbnode.v1.Frame.Answer.reply:type_name -> esbnode.v1.Message
-	15, // 17: esbnode.v1.Frame.Answer.failure:type_name -> esbnode.v1.Failure
-	1,  // 18: esbnode.v1.Plugins.Connect:input_type -> esbnode.v1.Frame
-	1,  // 19: esbnode.v1.Plugins.Connect:output_type -> esbnode.v1.Frame
-	19, // [19:20] is the sub-list for method output_type
-	18, // [18:19] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	15, // 13: esbnode.v1.Frame.Begin.trace:type_name -> esbnode.v1.Trace
+	16, // 14: esbnode.v1.Frame.Close.verdict:type_name -> esbnode.v1.Failure
+	13, // 15: esbnode.v1.Frame.Deploy.pattern:type_name -> esbnode.v1.Pattern
+	0,  // 16: esbnode.v1.Frame.Step.action:type_name -> esbnode.v1.Frame.Step.Action
+	14, // 17: esbnode.v1.Frame.Answer.reply:type_name -> esbnode.v1.Message
+	16, // 18: esbnode.v1.Frame.Answer.failure:type_name -> esbnode.v1.Failure
+	1,  // 19: esbnode.v1.Plugins.Connect:input_type -> esbnode.v1.Frame
+	1,  // 20: esbnode.v1.Plugins.Connect:output_type -> esbnode.v1.Frame
+	20, // [20:21] is the sub-list for method output_type
+	19, // [19:20] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_esbnode_v1_plugin_proto_init() }

@@ -53,6 +53,10 @@ class Puppet(esbnode.Service):
             case "send":
                 self.wait(self.send(request.body.decode(), request))
                 return None
+            case "trace":  # calls "sink" within the span that the body names, and tells its own
+                span = {"traceparent": request.body.decode()}
+                self.wait(self.call("sink", Message(), trace=span))
+                return Message(self.trace()["traceparent"].encode())
             case "oversize":
                 return Message(bytes(10 << 20))
             case "sicken":

@@ -31,8 +31,12 @@ func deployService(_ context.Context, d components.Deployment, settings serviceS
 	simply := nmr.Simple(s.obey)
 	return &components.Unit{
 		Serve: func(ctx context.Context, x *nmr.Exchange) (*nmr.Message, error) {
-			if x.In.Operation == "moves" {
+			switch x.In.Operation {
+			case "moves":
 				return s.play(x)
+			case "trace": // calls "sink" within the span that the body names, and tells its own
+				_, err := s.Channel.Begin(ctx, &nmr.Exchange{To: s.address("sink"), In: &nmr.Message{}, Trace: nmr.Trace{Parent: string(x.In.Body)}})
+				return &nmr.Message{Body: []byte(x.Trace.Parent)}, err
 			}
 			return simply(ctx, x)
 		},

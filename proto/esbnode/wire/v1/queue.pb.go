@@ -237,6 +237,7 @@ type Call struct {
 	DeadlineUnixMicros int64       `protobuf:"varint,6,opt,name=deadline_unix_micros,json=deadlineUnixMicros,proto3" json:"deadline_unix_micros,omitempty"`
 	Depth              uint32      `protobuf:"varint,7,opt,name=depth,proto3" json:"depth,omitempty"`
 	Hops               uint32      `protobuf:"varint,8,opt,name=hops,proto3" json:"hops,omitempty"`
+	Trace              *v1.Trace   `protobuf:"bytes,9,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields      protoimpl.UnknownFields
 	sizeCache          protoimpl.SizeCache
 }
@@ -325,6 +326,13 @@ func (x *Call) GetHops() uint32 {
 		return x.Hops
 	}
 	return 0
+}
+
+func (x *Call) GetTrace() *v1.Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // Reply answers a Call, or a Close that carries a fault. With neither out nor failure, it means done.
@@ -525,7 +533,8 @@ type Send struct {
 	// When the bus first took the message.
 	SentUnixMillis int64 `protobuf:"varint,5,opt,name=sent_unix_millis,json=sentUnixMillis,proto3" json:"sent_unix_millis,omitempty"`
 	// Set if the send is forwarded from a queue whose reader crashed: how many crashes are counted against it.
-	Crashes       *uint32 `protobuf:"varint,6,opt,name=crashes,proto3,oneof" json:"crashes,omitempty"`
+	Crashes       *uint32   `protobuf:"varint,6,opt,name=crashes,proto3,oneof" json:"crashes,omitempty"`
+	Trace         *v1.Trace `protobuf:"bytes,7,opt,name=trace,proto3" json:"trace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,6 +609,13 @@ func (x *Send) GetCrashes() uint32 {
 		return *x.Crashes
 	}
 	return 0
+}
+
+func (x *Send) GetTrace() *v1.Trace {
+	if x != nil {
+		return x.Trace
+	}
+	return nil
 }
 
 // Checkpoint says which sends of a queue are still to be handled. It needs no
@@ -843,7 +859,7 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\x06Origin\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
 	"\aprocess\x18\x02 \x01(\x06R\aprocess\x12\x16\n" +
-	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xad\x02\n" +
+	"\x06serial\x18\x03 \x01(\x04R\x06serial\"\xd6\x02\n" +
 	"\x04Call\x12/\n" +
 	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x06R\vincarnation\x12\x18\n" +
@@ -852,7 +868,8 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\amessage\x18\x05 \x01(\v2\x13.esbnode.v1.MessageR\amessage\x120\n" +
 	"\x14deadline_unix_micros\x18\x06 \x01(\x03R\x12deadlineUnixMicros\x12\x14\n" +
 	"\x05depth\x18\a \x01(\rR\x05depth\x12\x12\n" +
-	"\x04hops\x18\b \x01(\rR\x04hops\"\xc7\x01\n" +
+	"\x04hops\x18\b \x01(\rR\x04hops\x12'\n" +
+	"\x05trace\x18\t \x01(\v2\x11.esbnode.v1.TraceR\x05trace\"\xc7\x01\n" +
 	"\x05Reply\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x06R\aprocess\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\x04R\x06serial\x12%\n" +
@@ -864,14 +881,15 @@ const file_esbnode_wire_v1_queue_proto_rawDesc = "" +
 	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\x12-\n" +
 	"\averdict\x18\x02 \x01(\v2\x13.esbnode.v1.FailureR\averdict\"9\n" +
 	"\x06Cancel\x12/\n" +
-	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\"\xe3\x01\n" +
+	"\x06origin\x18\x01 \x01(\v2\x17.esbnode.wire.v1.OriginR\x06origin\"\x8c\x02\n" +
 	"\x04Send\x12\x18\n" +
 	"\aservice\x18\x01 \x01(\tR\aservice\x12-\n" +
 	"\amessage\x18\x02 \x01(\v2\x13.esbnode.v1.MessageR\amessage\x12\x12\n" +
 	"\x04hops\x18\x03 \x01(\rR\x04hops\x12)\n" +
 	"\x10broadcast_offset\x18\x04 \x01(\x03R\x0fbroadcastOffset\x12(\n" +
 	"\x10sent_unix_millis\x18\x05 \x01(\x03R\x0esentUnixMillis\x12\x1d\n" +
-	"\acrashes\x18\x06 \x01(\rH\x00R\acrashes\x88\x01\x01B\n" +
+	"\acrashes\x18\x06 \x01(\rH\x00R\acrashes\x88\x01\x01\x12'\n" +
+	"\x05trace\x18\a \x01(\v2\x11.esbnode.v1.TraceR\x05traceB\n" +
 	"\n" +
 	"\b_crashes\"\xa2\x01\n" +
 	"\n" +
@@ -920,7 +938,8 @@ var file_esbnode_wire_v1_queue_proto_goTypes = []any{
 	(*Pending)(nil),    // 9: esbnode.wire.v1.Pending
 	(v1.Pattern)(0),    // 10: esbnode.v1.Pattern
 	(*v1.Message)(nil), // 11: esbnode.v1.Message
-	(*v1.Failure)(nil), // 12: esbnode.v1.Failure
+	(*v1.Trace)(nil),   // 12: esbnode.v1.Trace
+	(*v1.Failure)(nil), // 13: esbnode.v1.Failure
 }
 var file_esbnode_wire_v1_queue_proto_depIdxs = []int32{
 	2,  // 0: esbnode.wire.v1.Envelope.call:type_name -> esbnode.wire.v1.Call
@@ -931,19 +950,21 @@ var file_esbnode_wire_v1_queue_proto_depIdxs = []int32{
 	1,  // 5: esbnode.wire.v1.Call.origin:type_name -> esbnode.wire.v1.Origin
 	10, // 6: esbnode.wire.v1.Call.pattern:type_name -> esbnode.v1.Pattern
 	11, // 7: esbnode.wire.v1.Call.message:type_name -> esbnode.v1.Message
-	11, // 8: esbnode.wire.v1.Reply.out:type_name -> esbnode.v1.Message
-	12, // 9: esbnode.wire.v1.Reply.failure:type_name -> esbnode.v1.Failure
-	1,  // 10: esbnode.wire.v1.Close.origin:type_name -> esbnode.wire.v1.Origin
-	12, // 11: esbnode.wire.v1.Close.verdict:type_name -> esbnode.v1.Failure
-	1,  // 12: esbnode.wire.v1.Cancel.origin:type_name -> esbnode.wire.v1.Origin
-	11, // 13: esbnode.wire.v1.Send.message:type_name -> esbnode.v1.Message
-	8,  // 14: esbnode.wire.v1.Checkpoint.tracks:type_name -> esbnode.wire.v1.Track
-	9,  // 15: esbnode.wire.v1.Track.pending:type_name -> esbnode.wire.v1.Pending
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	12, // 8: esbnode.wire.v1.Call.trace:type_name -> esbnode.v1.Trace
+	11, // 9: esbnode.wire.v1.Reply.out:type_name -> esbnode.v1.Message
+	13, // 10: esbnode.wire.v1.Reply.failure:type_name -> esbnode.v1.Failure
+	1,  // 11: esbnode.wire.v1.Close.origin:type_name -> esbnode.wire.v1.Origin
+	13, // 12: esbnode.wire.v1.Close.verdict:type_name -> esbnode.v1.Failure
+	1,  // 13: esbnode.wire.v1.Cancel.origin:type_name -> esbnode.wire.v1.Origin
+	11, // 14: esbnode.wire.v1.Send.message:type_name -> esbnode.v1.Message
+	12, // 15: esbnode.wire.v1.Send.trace:type_name -> esbnode.v1.Trace
+	8,  // 16: esbnode.wire.v1.Checkpoint.tracks:type_name -> esbnode.wire.v1.Track
+	9,  // 17: esbnode.wire.v1.Track.pending:type_name -> esbnode.wire.v1.Pending
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_esbnode_wire_v1_queue_proto_init() }

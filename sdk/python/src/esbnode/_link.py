@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from . import _wire as wire
 from ._message import Error, Failure
+from .v1.message_pb2 import Trace
 from .v1.plugin_pb2 import Frame
 
 Serve = Callable[[Frame], Awaitable[Frame.Answer]]
@@ -21,6 +22,7 @@ class Taken:
     link: "Link"
     id: int
     is_exchange: bool
+    trace: Trace
     deadline: float | None = None
     task: asyncio.Task[None] | None = None
     cancelled: Error | None = None
@@ -140,7 +142,7 @@ class Link:
             self.tell(self.closing(exchange, Error("cancelled", "the caller stopped waiting")))
 
     def _take(self, request: Frame) -> None:
-        taken = Taken(self, request.id, request.HasField("begin"))
+        taken = Taken(self, request.id, request.HasField("begin"), request.begin.trace)
         if taken.id in self._taken or (taken.is_exchange and self._begun >= self._grant):
             refusal = f"the request repeats an id, or is past the credit of {self._grant}"
             self.tell(Frame(id=taken.id, answer=self.failed(Error("overloaded", refusal))))

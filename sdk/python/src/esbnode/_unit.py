@@ -4,8 +4,8 @@ import asyncio
 import dataclasses
 import threading
 import time
-from collections.abc import Awaitable, Coroutine
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Coroutine, Mapping
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from . import _wire as wire
 from ._exchange import PATTERNS, Answer, Exchange, Pattern, allows_reply
@@ -13,9 +13,11 @@ from ._invoke import invoke
 from ._link import Link, serving
 from ._message import Error, Message
 from ._settings import Settings
+from .v1.message_pb2 import Trace
 from .v1.plugin_pb2 import Frame
 
 T = TypeVar("T")
+TraceHeaders: TypeAlias = Mapping[str, str]
 
 MAX_ADDRESS_LENGTH = 1024
 
@@ -55,16 +57,29 @@ class Unit:
         """Release everything."""
         return None
 
-    async def call(self, to: str, request: Message, *, timeout: float | None = None) -> Message:
+    async def call(
+        self, to: str, request: Message, *, timeout: float | None = None, trace: TraceHeaders | None = None
+    ) -> Message:
         """Return the reply of "[namespace/]name[@node]", or raise its Fault or Error."""
-        return await _conclude(await self.begin(to, request, "in-out", timeout=timeout)) or Message()
+        return (
+            await _conclude(await self.begin(to, request, "in-out", timeout=timeout, trace=trace))
+            or Message()
+        )
 
-    async def send(self, to: str, message: Message, *, timeout: float | None = None) -> None:
+    async def send(
+        self, to: str, message: Message, *, timeout: float | None = None, trace: TraceHeaders | None = None
+    ) -> None:
         """Return once the message is stored. It is then delivered at least once, or dead-lettered."""
-        await _conclude(await self.begin(to, message, "in-only", timeout=timeout))
+        await _conclude(await self.begin(to, message, "in-only", timeout=timeout, trace=trace))
 
     async def begin(
-        self, to: str, request: Message, pattern: Pattern, *, timeout: float | None = None
+        self,
+        to: str,
+        request: Message,
+        pattern: Pattern,
+        *,
+        timeout: float | None = None,
+        trace: TraceHeaders | None = None,
     ) -> Answer:
         """Begin an exchange in any pattern. An Error is raised; a reply or a fault is yours to close."""
         link, unit, loop_thread = self._deployment
@@ -76,6 +91,10 @@ class Unit:
             raise Error("invalid", f"{to[:64]!r}... is too long for an address")
         message = wire.from_message(request, link.limit)
         begin = Frame.Begin(unit=unit, to=to, pattern=PATTERNS[pattern], message=message)
+        if trace:
+            begin.trace.CopyFrom(
+                Trace(traceparent=trace.get("traceparent"), tracestate=trace.get("tracestate"))
+            )
         exchange, answer = await link.begin(begin, timeout)
         return Answer(link, exchange, pattern, answer)
 
@@ -95,6 +114,11 @@ class Unit:
         if taken.cancelled:
             return 0
         return None if taken.deadline is None else max(taken.deadline - time.monotonic(), 0)
+
+    def trace(self) -> dict[str, str]:
+        """Return the running exchange's traceparent and tracestate headers, where it has them."""
+        taken = serving.get()
+        return {} if taken is None else {field.name: value for field, value in taken.trace.ListFields()}
 
     def set_problem(self, problem: str | None) -> None:
         """Say why the unit cannot serve, so that the bus goes elsewhere; or with None, that it can again."""
@@ -141,7 +165,9 @@ class Inbound(Unit):
     pattern: Pattern
     operation: str
 
-    async def deliver(self, message: Message, *, timeout: float | None = None) -> Message | None:
+    async def deliver(
+        self, message: Message, *, timeout: float | None = None, trace: TraceHeaders | None = None
+    ) -> Message | None:
         """Hand a message to the target. Return its reply, if any, or raise its Fault or Error."""
         message = dataclasses.replace(message, operation=self.operation or message.operation)
-        return await _conclude(await self.begin(self.to, message, self.pattern, timeout=timeout))
+        return await _conclude(await self.begin(self.to, message, self.pattern, timeout=timeout, trace=trace))

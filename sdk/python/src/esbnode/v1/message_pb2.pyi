@@ -79,6 +79,14 @@ class Attachment(_message.Message):
     data: bytes
     def __init__(self, name: _Optional[str] = ..., content_type: _Optional[str] = ..., data: _Optional[bytes] = ...) -> None: ...
 
+class Trace(_message.Message):
+    __slots__ = ("traceparent", "tracestate")
+    TRACEPARENT_FIELD_NUMBER: _ClassVar[int]
+    TRACESTATE_FIELD_NUMBER: _ClassVar[int]
+    traceparent: str
+    tracestate: str
+    def __init__(self, traceparent: _Optional[str] = ..., tracestate: _Optional[str] = ...) -> None: ...
+
 class Failure(_message.Message):
     __slots__ = ("kind", "code", "message", "service", "detail", "reply")
     KIND_FIELD_NUMBER: _ClassVar[int]

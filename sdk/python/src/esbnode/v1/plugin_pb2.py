@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from esbnode.v1 import message_pb2 as esbnode_dot_v1_dot_message__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65sbnode/v1/plugin.proto\x12\nesbnode.v1\x1a\x18\x65sbnode/v1/message.proto\"\x92\x0b\n\x05\x46rame\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x16\n\x0etimeout_micros\x18\x02 \x01(\x03\x12(\n\x05hello\x18\x03 \x01(\x0b\x32\x17.esbnode.v1.Frame.HelloH\x00\x12,\n\x07welcome\x18\x04 \x01(\x0b\x32\x19.esbnode.v1.Frame.WelcomeH\x00\x12(\n\x05\x62\x65gin\x18\x05 \x01(\x0b\x32\x17.esbnode.v1.Frame.BeginH\x00\x12(\n\x05\x63lose\x18\x06 \x01(\x0b\x32\x17.esbnode.v1.Frame.CloseH\x00\x12*\n\x06\x64\x65ploy\x18\x07 \x01(\x0b\x32\x18.esbnode.v1.Frame.DeployH\x00\x12&\n\x04step\x18\x08 \x01(\x0b\x32\x16.esbnode.v1.Frame.StepH\x00\x12&\n\x04ping\x18\t \x01(\x0b\x32\x16.esbnode.v1.Frame.PingH\x00\x12*\n\x06\x61nswer\x18\n \x01(\x0b\x32\x18.esbnode.v1.Frame.AnswerH\x00\x12*\n\x06\x63\x61ncel\x18\x0b \x01(\x0b\x32\x18.esbnode.v1.Frame.CancelH\x00\x12*\n\x06health\x18\x0c \x01(\x0b\x32\x18.esbnode.v1.Frame.HealthH\x00\x12(\n\x05leave\x18\r \x01(\x0b\x32\x17.esbnode.v1.Frame.LeaveH\x00\x1a\x80\x01\n\x05Hello\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x16\n\x0eservice_schema\x18\x04 \x01(\t\x12\x16\n\x0einbound_schema\x18\x05 \x01(\t\x12\x0e\n\x06\x63redit\x18\x06 \x01(\r\x1a\x42\n\x07Welcome\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0e\n\x06\x63redit\x18\x02 \x01(\r\x12\x19\n\x11max_message_bytes\x18\x03 \x01(\x03\x1a}\n\x05\x42\x65gin\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\n\n\x02to\x18\x02 \x01(\t\x12$\n\x07pattern\x18\x03 \x01(\x0e\x32\x13.esbnode.v1.Pattern\x12$\n\x07message\x18\x04 \x01(\x0b\x32\x13.esbnode.v1.Message\x12\x0e\n\x06parent\x18\x05 \x01(\x04\x1a?\n\x05\x43lose\x12\x10\n\x08\x65xchange\x18\x01 \x01(\x04\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.esbnode.v1.Failure\x1a\xa1\x01\n\x06\x44\x65ploy\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\x10\n\x08\x61ssembly\x18\x03 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x04 \x01(\t\x12\x0f\n\x07service\x18\x05 \x01(\t\x12\n\n\x02to\x18\x06 \x01(\t\x12$\n\x07pattern\x18\x07 \x01(\x0e\x32\x13.esbnode.v1.Pattern\x12\x11\n\toperation\x18\x08 \x01(\t\x1a\x9d\x01\n\x04Step\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12-\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x1d.esbnode.v1.Frame.Step.Action\"X\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_START\x10\x01\x12\x0f\n\x0b\x41\x43TION_STOP\x10\x02\x12\x13\n\x0f\x41\x43TION_UNDEPLOY\x10\x03\x1a\x06\n\x04Ping\x1ax\n\x06\x41nswer\x12\"\n\x05reply\x18\x01 \x01(\x0b\x32\x13.esbnode.v1.Message\x12$\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x13.esbnode.v1.Failure\x12\x11\n\tlistening\x18\x03 \x01(\x08\x12\x11\n\tserved_by\x18\x04 \x01(\t\x1a\x08\n\x06\x43\x61ncel\x1a\'\n\x06Health\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\x0f\n\x07problem\x18\x02 \x01(\t\x1a\x07\n\x05LeaveB\x06\n\x04kind2>\n\x07Plugins\x12\x33\n\x07\x43onnect\x12\x11.esbnode.v1.Frame\x1a\x11.esbnode.v1.Frame(\x01\x30\x01\x42=Z;github.com/esbnode/esbnode/proto/esbnode/v1;esbnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x65sbnode/v1/plugin.proto\x12\nesbnode.v1\x1a\x18\x65sbnode/v1/message.proto\"\xb5\x0b\n\x05\x46rame\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x16\n\x0etimeout_micros\x18\x02 \x01(\x03\x12(\n\x05hello\x18\x03 \x01(\x0b\x32\x17.esbnode.v1.Frame.HelloH\x00\x12,\n\x07welcome\x18\x04 \x01(\x0b\x32\x19.esbnode.v1.Frame.WelcomeH\x00\x12(\n\x05\x62\x65gin\x18\x05 \x01(\x0b\x32\x17.esbnode.v1.Frame.BeginH\x00\x12(\n\x05\x63lose\x18\x06 \x01(\x0b\x32\x17.esbnode.v1.Frame.CloseH\x00\x12*\n\x06\x64\x65ploy\x18\x07 \x01(\x0b\x32\x18.esbnode.v1.Frame.DeployH\x00\x12&\n\x04step\x18\x08 \x01(\x0b\x32\x16.esbnode.v1.Frame.StepH\x00\x12&\n\x04ping\x18\t \x01(\x0b\x32\x16.esbnode.v1.Frame.PingH\x00\x12*\n\x06\x61nswer\x18\n \x01(\x0b\x32\x18.esbnode.v1.Frame.AnswerH\x00\x12*\n\x06\x63\x61ncel\x18\x0b \x01(\x0b\x32\x18.esbnode.v1.Frame.CancelH\x00\x12*\n\x06health\x18\x0c \x01(\x0b\x32\x18.esbnode.v1.Frame.HealthH\x00\x12(\n\x05leave\x18\r \x01(\x0b\x32\x17.esbnode.v1.Frame.LeaveH\x00\x1a\x80\x01\n\x05Hello\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x16\n\x0eservice_schema\x18\x04 \x01(\t\x12\x16\n\x0einbound_schema\x18\x05 \x01(\t\x12\x0e\n\x06\x63redit\x18\x06 \x01(\r\x1a\x42\n\x07Welcome\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0e\n\x06\x63redit\x18\x02 \x01(\r\x12\x19\n\x11max_message_bytes\x18\x03 \x01(\x03\x1a\x9f\x01\n\x05\x42\x65gin\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\n\n\x02to\x18\x02 \x01(\t\x12$\n\x07pattern\x18\x03 \x01(\x0e\x32\x13.esbnode.v1.Pattern\x12$\n\x07message\x18\x04 \x01(\x0b\x32\x13.esbnode.v1.Message\x12\x0e\n\x06parent\x18\x05 \x01(\x04\x12 \n\x05trace\x18\x06 \x01(\x0b\x32\x11.esbnode.v1.Trace\x1a?\n\x05\x43lose\x12\x10\n\x08\x65xchange\x18\x01 \x01(\x04\x12$\n\x07verdict\x18\x02 \x01(\x0b\x32\x13.esbnode.v1.Failure\x1a\xa1\x01\n\x06\x44\x65ploy\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\x11\n\tnamespace\x18\x02 \x01(\t\x12\x10\n\x08\x61ssembly\x18\x03 \x01(\t\x12\x0e\n\x06\x63onfig\x18\x04 \x01(\t\x12\x0f\n\x07service\x18\x05 \x01(\t\x12\n\n\x02to\x18\x06 \x01(\t\x12$\n\x07pattern\x18\x07 \x01(\x0e\x32\x13.esbnode.v1.Pattern\x12\x11\n\toperation\x18\x08 \x01(\t\x1a\x9d\x01\n\x04Step\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12-\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x1d.esbnode.v1.Frame.Step.Action\"X\n\x06\x41\x63tion\x12\x16\n\x12\x41\x43TION_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x41\x43TION_START\x10\x01\x12\x0f\n\x0b\x41\x43TION_STOP\x10\x02\x12\x13\n\x0f\x41\x43TION_UNDEPLOY\x10\x03\x1a\x06\n\x04Ping\x1ax\n\x06\x41nswer\x12\"\n\x05reply\x18\x01 \x01(\x0b\x32\x13.esbnode.v1.Message\x12$\n\x07\x66\x61ilure\x18\x02 \x01(\x0b\x32\x13.esbnode.v1.Failure\x12\x11\n\tlistening\x18\x03 \x01(\x08\x12\x11\n\tserved_by\x18\x04 \x01(\t\x1a\x08\n\x06\x43\x61ncel\x1a\'\n\x06Health\x12\x0c\n\x04unit\x18\x01 \x01(\x04\x12\x0f\n\x07problem\x18\x02 \x01(\t\x1a\x07\n\x05LeaveB\x06\n\x04kind2>\n\x07Plugins\x12\x33\n\x07\x43onnect\x12\x11.esbnode.v1.Frame\x1a\x11.esbnode.v1.Frame(\x01\x30\x01\x42=Z;github.com/esbnode/esbnode/proto/esbnode/v1;esbnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,31 +34,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z;github.com/esbnode/esbnode/proto/esbnode/v1;esbnodev1'
   _globals['_FRAME']._serialized_start=66
-  _globals['_FRAME']._serialized_end=1492
+  _globals['_FRAME']._serialized_end=1527
   _globals['_FRAME_HELLO']._serialized_start=582
   _globals['_FRAME_HELLO']._serialized_end=710
   _globals['_FRAME_WELCOME']._serialized_start=712
   _globals['_FRAME_WELCOME']._serialized_end=778
-  _globals['_FRAME_BEGIN']._serialized_start=780
-  _globals['_FRAME_BEGIN']._serialized_end=905
-  _globals['_FRAME_CLOSE']._serialized_start=907
-  _globals['_FRAME_CLOSE']._serialized_end=970
-  _globals['_FRAME_DEPLOY']._serialized_start=973
-  _globals['_FRAME_DEPLOY']._serialized_end=1134
-  _globals['_FRAME_STEP']._serialized_start=1137
-  _globals['_FRAME_STEP']._serialized_end=1294
-  _globals['_FRAME_STEP_ACTION']._serialized_start=1206
-  _globals['_FRAME_STEP_ACTION']._serialized_end=1294
-  _globals['_FRAME_PING']._serialized_start=1296
-  _globals['_FRAME_PING']._serialized_end=1302
-  _globals['_FRAME_ANSWER']._serialized_start=1304
-  _globals['_FRAME_ANSWER']._serialized_end=1424
-  _globals['_FRAME_CANCEL']._serialized_start=1426
-  _globals['_FRAME_CANCEL']._serialized_end=1434
-  _globals['_FRAME_HEALTH']._serialized_start=1436
-  _globals['_FRAME_HEALTH']._serialized_end=1475
-  _globals['_FRAME_LEAVE']._serialized_start=1477
-  _globals['_FRAME_LEAVE']._serialized_end=1484
-  _globals['_PLUGINS']._serialized_start=1494
-  _globals['_PLUGINS']._serialized_end=1556
+  _globals['_FRAME_BEGIN']._serialized_start=781
+  _globals['_FRAME_BEGIN']._serialized_end=940
+  _globals['_FRAME_CLOSE']._serialized_start=942
+  _globals['_FRAME_CLOSE']._serialized_end=1005
+  _globals['_FRAME_DEPLOY']._serialized_start=1008
+  _globals['_FRAME_DEPLOY']._serialized_end=1169
+  _globals['_FRAME_STEP']._serialized_start=1172
+  _globals['_FRAME_STEP']._serialized_end=1329
+  _globals['_FRAME_STEP_ACTION']._serialized_start=1241
+  _globals['_FRAME_STEP_ACTION']._serialized_end=1329
+  _globals['_FRAME_PING']._serialized_start=1331
+  _globals['_FRAME_PING']._serialized_end=1337
+  _globals['_FRAME_ANSWER']._serialized_start=1339
+  _globals['_FRAME_ANSWER']._serialized_end=1459
+  _globals['_FRAME_CANCEL']._serialized_start=1461
+  _globals['_FRAME_CANCEL']._serialized_end=1469
+  _globals['_FRAME_HEALTH']._serialized_start=1471
+  _globals['_FRAME_HEALTH']._serialized_end=1510
+  _globals['_FRAME_LEAVE']._serialized_start=1512
+  _globals['_FRAME_LEAVE']._serialized_end=1519
+  _globals['_PLUGINS']._serialized_start=1529
+  _globals['_PLUGINS']._serialized_end=1591
 # @@protoc_insertion_point(module_scope)

@@ -34,18 +34,20 @@ class Frame(_message.Message):
         max_message_bytes: int
         def __init__(self, node: _Optional[str] = ..., credit: _Optional[int] = ..., max_message_bytes: _Optional[int] = ...) -> None: ...
     class Begin(_message.Message):
-        __slots__ = ("unit", "to", "pattern", "message", "parent")
+        __slots__ = ("unit", "to", "pattern", "message", "parent", "trace")
         UNIT_FIELD_NUMBER: _ClassVar[int]
         TO_FIELD_NUMBER: _ClassVar[int]
         PATTERN_FIELD_NUMBER: _ClassVar[int]
         MESSAGE_FIELD_NUMBER: _ClassVar[int]
         PARENT_FIELD_NUMBER: _ClassVar[int]
+        TRACE_FIELD_NUMBER: _ClassVar[int]
         unit: int
         to: str
         pattern: _message_pb2.Pattern
         message: _message_pb2.Message
         parent: int
-        def __init__(self, unit: _Optional[int] = ..., to: _Optional[str] = ..., pattern: _Optional[_Union[_message_pb2.Pattern, str]] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., parent: _Optional[int] = ...) -> None: ...
+        trace: _message_pb2.Trace
+        def __init__(self, unit: _Optional[int] = ..., to: _Optional[str] = ..., pattern: _Optional[_Union[_message_pb2.Pattern, str]] = ..., message: _Optional[_Union[_message_pb2.Message, _Mapping]] = ..., parent: _Optional[int] = ..., trace: _Optional[_Union[_message_pb2.Trace, _Mapping]] = ...) -> None: ...
     class Close(_message.Message):
         __slots__ = ("exchange", "verdict")
         EXCHANGE_FIELD_NUMBER: _ClassVar[int]
