@@ -46,7 +46,7 @@ type settings struct {
 
 // WithToken sends a bearer token with each request. Without [WithTLS] it travels in the clear.
 func WithToken(token string) Option {
-	return func(s *settings) { s.token = bearer(token) }
+	return func(s *settings) { s.token = func() (string, error) { return token, nil } }
 }
 
 // WithTLS connects with TLS. A nil config trusts the system's authorities.
@@ -58,7 +58,7 @@ func WithTLS(config *tls.Config) Option {
 // It connects on first use, so that is where an unreachable node shows.
 func Dial(address string, options ...Option) (*Client, error) {
 	s := settings{transport: insecure.NewCredentials()}
-	for _, apply := range options {
+	for _, apply := range append([]Option{WithToken("")}, options...) {
 		apply(&s)
 	}
 	reconnect := backoff.DefaultConfig
@@ -112,15 +112,3 @@ func (c *Client) Admin() esbnodev1.AdminClient { return esbnodev1.NewAdminClient
 
 // Close ends the connection and the requests that are still running on it.
 func (c *Client) Close() error { return c.conn.Close() }
-
-type bearer string
-
-func (b bearer) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
-	if b == "" {
-		return nil, nil
-	}
-	return map[string]string{"authorization": "Bearer " + string(b)}, nil
-}
-
-// RequireTransportSecurity is false because a mesh or a tunnel may be what secures the connection.
-func (bearer) RequireTransportSecurity() bool { return false }

@@ -39,10 +39,11 @@ type Plugin struct {
 // Main serves the nodes that the environment names, until SIGTERM or an interrupt, and then
 // exits. A node sets that environment for the plugins that it starts. For any other:
 //
-//	ESBNODE_SERVER    the nodes' gRPC addresses, with commas between; 127.0.0.1:9090 by default
-//	ESBNODE_TOKEN     a plugin token
-//	ESBNODE_TLS       "true" to connect with TLS
-//	ESBNODE_TLS_CA    a PEM file of authorities to trust, which implies TLS
+//	ESBNODE_SERVER        the nodes' gRPC addresses, with commas between; 127.0.0.1:9090 by default
+//	ESBNODE_TOKEN         a plugin token
+//	ESBNODE_TOKEN_FILE    or a file whose first token is used, read at each connection
+//	ESBNODE_TLS           "true" to connect with TLS
+//	ESBNODE_TLS_CA        a PEM file of authorities to trust, which implies TLS
 func (p Plugin) Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
@@ -54,7 +55,10 @@ func (p Plugin) Main() {
 }
 
 func (p Plugin) main(ctx context.Context) error {
-	options := []Option{WithToken(os.Getenv("ESBNODE_TOKEN"))}
+	if _, err := tokenInEnvironment(); err != nil {
+		return err
+	}
+	options := []Option{func(s *settings) { s.token = tokenInEnvironment }}
 	if file := os.Getenv("ESBNODE_TLS_CA"); file != "" {
 		pem, err := os.ReadFile(file)
 		if err != nil {

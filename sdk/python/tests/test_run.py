@@ -28,6 +28,8 @@ def environment() -> Iterator[dict[str, str]]:
         ("ESBNODE_TLS_CA", __file__ + ".absent", "No such file"),
         ("ESBNODE_TLS_CA", __file__, "holds no PEM certificate"),
         ("ESBNODE_TOKEN", "hush\n", "line break"),
+        ("ESBNODE_TOKEN_FILE", "/dev/null", "holds no token"),
+        ("ESBNODE_TOKEN_FILE", "/absent", "No such file"),
         ("ESBNODE_SERVER", ",", "empty address"),
         ("ESBNODE_SUPERVISED", "true", "no connection to the node at 127.0.0.1:"),
     ],

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,7 +36,7 @@ class Fatal(Exception):
 @dataclass(frozen=True)
 class Node:
     address: str
-    token: str
+    token: Callable[[], str]
     tls: grpc.ChannelCredentials | None
     supervised: bool
 
@@ -91,7 +92,8 @@ async def _converse(
     connect: Any = channel.stream_stream(
         "/esbnode.v1.Plugins/Connect", Frame.SerializeToString, Frame.FromString
     )
-    stream = connect(metadata=[("authorization", f"Bearer {node.token}")] if node.token else None)
+    token = node.token()
+    stream = connect(metadata=[("authorization", f"Bearer {token}")] if token else None)
     greeting = asyncio.create_task(_greet(stream, plugin.hello()))
     either: list[asyncio.Future[Any]] = [greeting, leaving]
     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)

@@ -37,10 +37,11 @@ def run(
 
     A node sets the environment for the plugins that it starts. For any other:
 
-        ESBNODE_SERVER    the nodes' gRPC addresses, with commas between; 127.0.0.1:9090 by default
-        ESBNODE_TOKEN     a plugin token
-        ESBNODE_TLS       "true" to connect with TLS
-        ESBNODE_TLS_CA    a PEM file of authorities to trust, which implies TLS
+        ESBNODE_SERVER        the nodes' gRPC addresses, with commas between; 127.0.0.1:9090 by default
+        ESBNODE_TOKEN         a plugin token
+        ESBNODE_TOKEN_FILE    or a file whose first token is used, read at each connection
+        ESBNODE_TLS           "true" to connect with TLS
+        ESBNODE_TLS_CA        a PEM file of authorities to trust, which implies TLS
     """
     if service is None and inbound is None:
         raise TypeError("a plugin needs a service, an inbound or both")
@@ -100,11 +101,24 @@ def _nodes() -> list[Node]:
     addresses = [part.strip() for part in (os.getenv("ESBNODE_SERVER") or "127.0.0.1:9090").split(",")]
     if "" in addresses:
         raise Fatal("ESBNODE_SERVER has an empty address")
-    token = os.getenv("ESBNODE_TOKEN", "")
-    if not (token.isascii() and token.isprintable()):
-        raise Fatal("ESBNODE_TOKEN has a character that is not printable ASCII, such as a line break")
     tls, supervised = _tls(), bool(os.getenv("ESBNODE_SUPERVISED"))
-    return [Node(address, token, tls, supervised) for address in addresses]
+    return [Node(address, _token, tls, supervised) for address in addresses]
+
+
+def _token() -> str:
+    token, source = os.getenv("ESBNODE_TOKEN", ""), "ESBNODE_TOKEN"
+    if not token and (file := os.getenv("ESBNODE_TOKEN_FILE")):
+        try:
+            lines = map(str.strip, Path(file).read_text("utf-8-sig", "replace").splitlines())
+        except OSError as cause:
+            raise Fatal(f"ESBNODE_TOKEN_FILE: {file}: {cause.strerror}") from None
+        token = next((line for line in lines if line and not line.startswith("#")), "")
+        source = f"ESBNODE_TOKEN_FILE: the first token in {file}"
+        if not token:
+            raise Fatal(f"ESBNODE_TOKEN_FILE: {file} holds no token")
+    if not (token.isascii() and token.isprintable()):
+        raise Fatal(f"{source} has a character that is not printable ASCII, such as a line break")
+    return token
 
 
 def _tls() -> grpc.ChannelCredentials | None:
