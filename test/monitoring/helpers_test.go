@@ -1,0 +1,60 @@
+package monitoring
+
+import (
+	"io"
+	"net/http"
+	"os"
+	"testing"
+
+	"github.com/goccy/go-yaml"
+)
+
+const (
+	page      = "../../docs/monitoring.md"
+	rulesFile = "../../deploy/helm/esbnode/files/alerts.yaml"
+	ruleTests = "testdata/alerts_test.yaml"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, file string) []byte {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	must(t, err)
+	return content
+}
+
+func get(t *testing.T, url string) (status int, body []byte) {
+	t.Helper()
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	must(t, err)
+	return response.StatusCode, body
+}
+
+type rule struct {
+	Alert, Expr         string
+	Labels, Annotations map[string]string
+}
+
+func rules(t *testing.T) (all []rule) {
+	t.Helper()
+	var file struct{ Groups []struct{ Rules []rule } }
+	must(t, yaml.Unmarshal(read(t, rulesFile), &file))
+	for _, group := range file.Groups {
+		all = append(all, group.Rules...)
+	}
+	if len(all) == 0 {
+		t.Fatal("there are no rules")
+	}
+	return all
+}
