@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/esbnode/esbnode/internal/broker"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 )
@@ -136,4 +137,21 @@ func TestWaitingDeadLettersAreCountedByOneNode(t *testing.T) {
 	_, err := r.Node("b").Admin().Delete(t.Context(), &esbnodev1.DeleteRequest{Namespace: "default", Name: "app"})
 	must(t, err)
 	r.awaitMetric("b", `esbnode_dead_letters_waiting{service=""}`, 3)
+}
+
+func TestScrapesGoOnAndTellOfAKafkaOutage(t *testing.T) {
+	kafka, err := broker.Start(broker.Config{Listen: "127.0.0.1:0"})
+	must(t, err)
+	t.Cleanup(kafka.Close)
+	r := newRig(t, whereabouts)
+	r.Config.Kafka.Brokers = []string{kafka.Addr()}
+	r.Start("a").Apply("a", service("timeout: 5s"))
+	r.awaitMetric("a", "esbnode_lease_held", 1)
+
+	kafka.Close()
+	r.awaitMetric("a", "esbnode_lease_held", 0)
+	failsWith(t, r.Node("a").Channel().Send(t.Context(), address("s"), &nmr.Message{}), nmr.CodeUnavailable)
+	equal(t, "failed sends", r.metric("a", "esbnode_sends_failed_total"), 1)
+	equal(t, "failed appends", r.metric("a", `esbnode_kafka_request_duration_seconds_count{op="produce",outcome="error"}`) > 0, true)
+	await(t, "the depth that it no longer knows to go", func() bool { return len(r.series("a", "esbnode_queue_depth")) == 0 })
 }

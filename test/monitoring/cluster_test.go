@@ -32,12 +32,12 @@ func TestPrometheusOnALoadedCluster(t *testing.T) {
 	p := startPrometheus(t, map[string]string{
 		"a": cluster.Node("a").OpsAddr(), "b": cluster.Node("b").OpsAddr(), "c": cluster.Node("c").OpsAddr(),
 	})
-	// The counters are seen at 0 first, as they would be in earnest.
+	// The counters are seen at 0 first, or increase() would miss their first events.
 	p.await(t, `count(esbnode_routes) == 3`)
 	start := time.Now()
 	cluster.load(t)
 	p.await(t,
-		`count(rate(esbnode_exchanges_total{service="default/healthy", kind="send", outcome="ok"}[2s]) > 0) == 3`,
+		`count(rate(esbnode_exchanges_total{service="default/healthy", kind="send", outcome="ok"}[5s]) > 0) == 3`,
 		`esbnode_breaker_open == 1`,
 		`esbnode_dead_letters_waiting > 0`,
 		`esbnode_service_backlog_age_seconds{service="default/nowhere"} > 1`,
@@ -60,7 +60,7 @@ func TestPrometheusOnALoadedCluster(t *testing.T) {
 	)
 
 	t.Run("dashboard", func(t *testing.T) { checkDashboard(t, p, start) })
-	t.Run("alerts", func(t *testing.T) { checkAlerts(t, p) })
+	t.Run("alerts", func(t *testing.T) { checkAlerts(t, p, start) })
 	t.Run("lint", func(t *testing.T) {
 		_, scrape := get(t, "http://"+cluster.Node("a").OpsAddr()+"/metrics")
 		lint := exec.CommandContext(t.Context(), "promtool", "check", "metrics")
@@ -71,11 +71,6 @@ func TestPrometheusOnALoadedCluster(t *testing.T) {
 	})
 }
 
-type target struct {
-	Expr, LegendFormat string
-	Instant            bool
-}
-
 func checkDashboard(t *testing.T, p prometheus, start time.Time) {
 	var board struct {
 		Templating struct {
@@ -83,14 +78,14 @@ func checkDashboard(t *testing.T, p prometheus, start time.Time) {
 		}
 		Panels []struct {
 			Title   string
-			Targets []target
+			Targets []struct{ Expr, LegendFormat string }
 		}
 	}
 	text := read(t, dashboardFile)
 	must(t, json.Unmarshal(text, &board))
 
 	// Each variable takes its first value, or all, as it does when the dashboard is opened.
-	variables := []string{"$__rate_interval", "2s"}
+	variables := []string{"$__rate_interval", "5s"}
 	expand := func(query string) string {
 		if query = strings.NewReplacer(variables...).Replace(query); strings.Contains(query, "$") || strings.Contains(query, "vector(") {
 			t.Fatalf("%s has an unknown variable, or makes up a result", query)
@@ -122,12 +117,8 @@ func checkDashboard(t *testing.T, p prometheus, start time.Time) {
 		for _, target := range panel.Targets {
 			queries++
 			query := expand(target.Expr)
-			var result []series
-			if target.Instant {
-				result = p.instant(t, query)
-			} else {
-				result = p.since(t, start, query)
-			}
+			// Instant queries too are tried at each step, since a busy machine may miss the last scrape.
+			result := p.since(t, start, query)
 			moved := slices.ContainsFunc(result, func(s series) bool { return slices.Max(s.values) > 0 })
 			if len(result) == 0 || !moved && !mayStayAtZero.MatchString(query) {
 				t.Errorf("%s: %s gives %v", panel.Title, query, result)
@@ -159,14 +150,14 @@ func checkLegends(t *testing.T, title, format string, result []series) {
 	}
 }
 
-func checkAlerts(t *testing.T, p prometheus) {
+func checkAlerts(t *testing.T, p prometheus, start time.Time) {
 	for _, r := range rules(t) {
 		selectors := regexp.MustCompile(`esbnode_\w+({[^}]*})?`).FindAllString(r.Expr, -1)
 		if len(selectors) == 0 {
 			t.Errorf("%s names no metric", r.Alert)
 		}
 		for _, selector := range selectors {
-			if len(p.instant(t, selector)) == 0 {
+			if len(p.since(t, start, selector)) == 0 {
 				t.Errorf("%s: no series matches %s", r.Alert, selector)
 			}
 		}

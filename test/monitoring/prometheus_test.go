@@ -20,7 +20,7 @@ import (
 	"github.com/esbnode/esbnode/internal/node/nodetest"
 )
 
-const scrapeEvery = "250ms"
+const scrapeEvery = "500ms"
 
 // prometheus is a server on loopback.
 type prometheus struct{ api string }
