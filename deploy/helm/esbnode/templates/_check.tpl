@@ -56,6 +56,16 @@
 {{- if has .name $containers }}{{ fail (printf "sidecars: the pod already has a container named %s" .name) }}{{ end }}
 {{- $containers = append $containers .name }}
 {{- end }}
+{{- range $v.extraVolumes }}
+{{- if has .name (list "tokens" "tls" "ca" "kafka-ca" "kafka-cert" "kafka-login" "kubernetes-api" "copier" "plugins" "plugins-tmp") }}
+{{- fail (printf "extraVolumes: the chart keeps the name %s for a volume of its own" .name) }}
+{{- end }}
+{{- end }}
+{{- range $v.extraEnv }}
+{{- if regexMatch "^ESBNODE_(NODE_ID|DRAIN_DELAY|DRAIN_TIMEOUT|(HTTP|GRPC|OPS)_LISTEN)$" .name }}
+{{- fail (printf "extraEnv cannot have %s: the pod's name, ports and grace period depend on the chart's own setting" .name) }}
+{{- end }}
+{{- end }}
 {{- range $v.extraArgs }}
 {{- if regexMatch "^--(node-id|drain-delay|drain-timeout|http-listen|grpc-listen|ops-listen)(=|$)" . }}
 {{- fail (printf "extraArgs cannot have %s: the pod's name, ports and grace period depend on the chart's own setting" .) }}

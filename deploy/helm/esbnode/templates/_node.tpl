@@ -2,9 +2,9 @@
 {{- define "esbnode.env" -}}
 {{- $kafka := .Values.kafka }}{{ $tls := .Values.tls -}}
 - name: ESBNODE_NODE_ID
-  valueFrom: {fieldRef: {fieldPath: metadata.name}}
+  valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}
 - name: ESBNODE_ADVERTISE
-  valueFrom: {fieldRef: {fieldPath: status.podIP}}
+  valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}
 - {name: ESBNODE_CLUSTER, value: {{ include "esbnode.cluster" . | quote }}}
 - {name: ESBNODE_HTTP_LISTEN, value: ":8080"}
 - {name: ESBNODE_GRPC_LISTEN, value: ":9090"}
@@ -165,9 +165,11 @@
   imagePullPolicy: {{ $container.imagePullPolicy | default $root.Values.image.pullPolicy }}
   securityContext: {{- $container.securityContext | default $root.Values.securityContext | toYaml | nindent 4 }}
   env: {{- include "esbnode.mergeEnv" (list $env $container.env) | nindent 4 }}
-  volumeMounts:
-    {{- if and $tls.existingSecret $tls.grpc $tls.caKey }}
-    - {name: ca, mountPath: /etc/esbnode/ca, readOnly: true}
-    {{- end }}
-    {{- with $container.volumeMounts }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- $mounts := $container.volumeMounts | default list }}
+  {{- if and $tls.existingSecret $tls.grpc $tls.caKey }}
+  {{- $mounts = append $mounts (dict "name" "ca" "mountPath" "/etc/esbnode/ca" "readOnly" true) }}
+  {{- end }}
+  {{- with $mounts }}
+  volumeMounts: {{- toYaml . | nindent 4 }}
+  {{- end }}
 {{- end }}

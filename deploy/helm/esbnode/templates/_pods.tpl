@@ -39,7 +39,6 @@ resources:
 - name: {{ index . 0 }}
   secret:
     secretName: {{ index . 1 | quote }}
-    defaultMode: 0440
     items:
       {{- range slice . 2 | chunk 2 }}
       - {key: {{ first . | quote }}, path: {{ last . }}}

@@ -128,7 +128,6 @@ spec:
         {{- range $namespace, $from := .Values.secrets }}
         - name: {{ include "esbnode.shorten" (list (printf "secrets-%s" $namespace) 63) }}
           projected:
-            defaultMode: 0440
             sources:
               {{- range $from.existingSecrets }}
               - secret: {name: {{ quote . }}}
@@ -141,12 +140,12 @@ spec:
         - name: kubernetes-api
           projected:
             sources:
-              - serviceAccountToken: {path: token}
+              - serviceAccountToken: {path: token, expirationSeconds: 3600}
               - configMap:
                   name: kube-root-ca.crt
                   items: [{key: ca.crt, path: ca.crt}]
               - downwardAPI:
-                  items: [{path: namespace, fieldRef: {fieldPath: metadata.namespace}}]
+                  items: [{path: namespace, fieldRef: {apiVersion: v1, fieldPath: metadata.namespace}}]
         {{- end }}
         {{- if .Values.plugins }}
         - {name: copier, emptyDir: {}}
