@@ -40,6 +40,9 @@ func TestLifecycle(t *testing.T) {
 	if !slices.Equal(r.tokens(), tokens) {
 		t.Error("the upgrades have changed the tokens")
 	}
+	if t.Failed() {
+		return // while there are logs to show
+	}
 
 	began = time.Now()
 	r.uninstall()
