@@ -85,7 +85,10 @@ func NewServer(config Config) *Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
 	}
 	if config.TLS != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(config.TLS)))
+		// An inbound that wants a certificate may be deployed long after its caller has connected.
+		asking := config.TLS.Clone()
+		asking.ClientAuth = tls.RequestClientCert
+		options = append(options, grpc.Creds(credentials.NewTLS(asking)))
 	}
 	s.grpc = grpc.NewServer(append(options, s.inbounds.ServerOptions()...)...)
 	esbnodev1.RegisterBusServer(s.grpc, &busService{channel: config.Channel})

@@ -168,16 +168,16 @@ func TestVariables(t *testing.T) {
 		Headers: map[string][]string{"X-One": {"1"}, "X-Two": {"1", "2"}},
 		Properties: nmr.Properties{
 			"long": nmr.Long(590518626939830271), "double": nmr.Double(1.5), "yes": nmr.Bool(true),
-			reserved.HTTPMethod: nmr.String("GET"), reserved.HTTPPath: nmr.String("/stock/a%2Fb"),
+			reserved.Principal: nmr.String("ann"), reserved.HTTPMethod: nmr.String("GET"), reserved.HTTPPath: nmr.String("/stock/a%2Fb"),
 			reserved.HTTPParam + "sku": nmr.String("a/b"), reserved.HTTPQuery: nmr.String("id=A,B&q=a%26b&k=1&k=2&flag&bad=%zz"),
 		},
 	}
 	expect(t, "$message", outcome(t, "$message", m), `{"headers":{"x-one":"1","x-two":["1","2"]},"id":"m1","key":"k","operation":"add",`+
 		`"properties":{"double":1.5,"long":590518626939830271,"yes":true}}`)
 	expect(t, "$request", outcome(t, "$request", m),
-		`{"method":"GET","params":{"sku":"a/b"},"path":"/stock/a%2Fb","query":{"flag":"","id":"A,B","k":["1","2"],"q":"a&b"}}`)
+		`{"method":"GET","params":{"sku":"a/b"},"path":"/stock/a%2Fb","principal":"ann","query":{"flag":"","id":"A,B","k":["1","2"],"q":"a&b"}}`)
 	expect(t, "arithmetic", outcome(t, "$message.properties.long + 1", m), "590518626939830272")
-	expect(t, "absent", outcome(t, "[$request, $message.key, $vars]", &nmr.Message{}), `[{"method":null,"params":{},"path":null,"query":{}},null,{}]`)
+	expect(t, "absent", outcome(t, "[$request, $message.key, $vars]", &nmr.Message{}), `[{"method":null,"params":{},"path":null,"principal":null,"query":{}},null,{}]`)
 }
 
 func TestOutcomes(t *testing.T) {

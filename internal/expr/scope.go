@@ -93,10 +93,11 @@ func (s *Scope) requestObject() map[string]any {
 	}
 	query, _ := url.ParseQuery(s.in.Properties.Text(reserved.HTTPQuery)) // keeps the well-formed pairs
 	s.request = map[string]any{
-		"method": orNull(s.in.Properties.Text(reserved.HTTPMethod)),
-		"path":   orNull(s.in.Properties.Text(reserved.HTTPPath)),
-		"params": params,
-		"query":  fields(query),
+		"method":    orNull(s.in.Properties.Text(reserved.HTTPMethod)),
+		"path":      orNull(s.in.Properties.Text(reserved.HTTPPath)),
+		"params":    params,
+		"query":     fields(query),
+		"principal": orNull(s.in.Properties.Text(reserved.Principal)),
 	}
 	return s.request
 }

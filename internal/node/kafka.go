@@ -22,6 +22,9 @@ func (n *Node) dialKafka(ctx context.Context) (*kafka.Client, error) {
 		Name: "esbnode_kafka_request_duration_seconds", Help: "How long Kafka took over each attempt to append a batch.",
 		Buckets: []float64{.0005, .001, .0025, .005, .01, .025, .1, .5, 2.5},
 	}, []string{"op", "outcome"})
+	// An alert can see the first error only if its series was there before.
+	durations.WithLabelValues("produce", "ok")
+	durations.WithLabelValues("produce", "error")
 	config := n.cfg.Kafka
 	config.ClientID, config.Log = n.cfg.Cluster+"."+n.cfg.ID, n.log
 	config.Observe = func(op string, took time.Duration, err error) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/api"
+	httpbinding "github.com/esbnode/esbnode/internal/components/http"
 )
 
 const (
@@ -66,6 +67,9 @@ func (l *listeners) closeListeners() {
 }
 
 func (n *Node) serveHTTP(l *httpListener, handler http.Handler, secure *tls.Config) {
+	if inbounds, ok := handler.(*httpbinding.Binding); ok {
+		secure = inbounds.ListenerTLS(secure)
+	}
 	l.server = &http.Server{
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerWait, IdleTimeout: idleWait,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),

@@ -5,6 +5,9 @@ package reserved
 // Prefix starts every property name that belongs to the bus. Callers cannot set these.
 const Prefix = "esb."
 
+// Principal is a string: the caller that an inbound's auth has admitted. A flow shows it as $request.principal.
+const Principal = "esb.principal"
+
 // An HTTP inbound sets these string properties, and a flow shows them as $request.
 const (
 	HTTPMethod = "esb.http.method"

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
@@ -34,12 +35,15 @@ func (s Settings) Check(report *components.Report) {
 func (s Settings) Config() (*tls.Config, error) {
 	config := &tls.Config{ServerName: s.ServerName, ClientSessionCache: tls.NewLRUClientSessionCache(0)}
 	if s.CA != "" {
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM([]byte(s.CA)) {
-			return nil, errors.New("ca holds no PEM certificate: give the text, not a file's name")
+		var err error
+		if config.RootCAs, err = Authorities(s.CA); err != nil {
+			return nil, err
 		}
 	}
 	if s.Cert != "" || s.Key != "" {
+		if secure.CutShort(s.Cert) {
+			return nil, errors.New("cert ends in the middle of a certificate")
+		}
 		pair, err := tls.X509KeyPair([]byte(s.Cert), []byte(s.Key))
 		if err != nil {
 			return nil, fmt.Errorf("cert and key are not a PEM certificate and its key: %w", err)
@@ -47,4 +51,16 @@ func (s Settings) Config() (*tls.Config, error) {
 		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
+}
+
+// Authorities reads the text of a ca setting.
+func Authorities(ca string) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM([]byte(ca)) {
+		return nil, errors.New("ca holds no PEM certificate: give the text, not a file's name")
+	}
+	if secure.CutShort(ca) {
+		return nil, errors.New("ca ends in the middle of a certificate")
+	}
+	return pool, nil
 }

@@ -16,6 +16,7 @@ import (
 	_ "google.golang.org/grpc/encoding/gzip" // for callers and backends that compress
 	"google.golang.org/grpc/status"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
@@ -46,10 +47,12 @@ type Config struct {
 
 // Binding is one node's grpc component, and the handler of its inbounds and relayed streams.
 type Binding struct {
-	address, fingerprint string
-	onlyGRPC             func(name string) bool
+	address  string
+	tls      *tls.Config
+	onlyGRPC func(name string) bool
 
 	mounts          mounts
+	providers       auth.Providers
 	tickets         tickets
 	backends, peers pool
 	streams, bodies budget
@@ -61,14 +64,11 @@ type Binding struct {
 // New returns a binding with no inbounds. It starts nothing.
 func New(config Config) *Binding {
 	b := &Binding{
-		address: config.Address, onlyGRPC: config.OnlyGRPC,
+		address: config.Address, tls: config.TLS, onlyGRPC: config.OnlyGRPC,
 		tickets:     tickets{life: ticketLife, room: budget{limit: maxStreams}},
 		transcoding: make(gate, largeAtOnce), receiving: make(chan struct{}, maxReceiving),
 		peers:   pool{linger: peerLinger},
 		streams: budget{limit: maxStreams}, bodies: budget{limit: maxHeldBytes},
-	}
-	if config.TLS != nil && len(config.TLS.Certificates) > 0 {
-		b.fingerprint = fingerprintOf(config.TLS.Certificates[0].Certificate[0])
 	}
 	if b.onlyGRPC == nil {
 		b.onlyGRPC = func(string) bool { return false }
@@ -110,13 +110,18 @@ func (b *Binding) handle(_ any, caller grpc.ServerStream) error {
 	if fullMethod == relayMethod {
 		return asStatus(b.serveRelay(caller))
 	}
-	switch in, method := b.mounts.find(fullMethod); {
-	case in == nil:
+	m, method := b.mounts.find(fullMethod)
+	if m == nil {
 		return noInbound(fullMethod)
-	case isStreaming(method):
-		return asStatus(in.serveStream(caller, method))
 	}
-	return asStatus(b.serveUnary(caller, fullMethod))
+	principal, err := m.admit(caller.Context())
+	switch {
+	case err != nil:
+		return err
+	case isStreaming(method):
+		return asStatus(m.serveStream(caller, method, principal))
+	}
+	return asStatus(b.serveUnary(caller, fullMethod, m, principal))
 }
 
 func noInbound(fullMethod string) error {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -20,6 +21,7 @@ import (
 type inbound struct {
 	components.Deployment
 	binding *Binding
+	guard   *auth.Guard
 	chosen  choice
 	schema  *schema
 	body    string
@@ -32,6 +34,9 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 		return nil, err
 	}
 	if in.schema, err = s.load(in.chosen); err != nil {
+		return nil, err
+	}
+	if in.guard, err = b.providers.Guard(s.Auth, d.Log); err != nil {
 		return nil, err
 	}
 	var started *mount
@@ -50,11 +55,15 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 		started = nil
 		return b.mounts.remove(ctx, stopping)
 	}
-	return &components.Unit{Start: start, Stop: stop, Undeploy: stop}, nil
+	undeploy := func(ctx context.Context) error {
+		defer in.guard.Close()
+		return stop(ctx)
+	}
+	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy}, nil
 }
 
-// serveUnary chooses the inbound once the request is here, so that a slow caller holds up no update.
-func (b *Binding) serveUnary(caller grpc.ServerStream, fullMethod string) error {
+// serveUnary chooses the inbound anew once the request is here, so that a slow caller holds up no update.
+func (b *Binding) serveUnary(caller grpc.ServerStream, fullMethod string, admittedBy *mount, principal string) error {
 	data, err := b.receive(caller)
 	if err != nil {
 		return err
@@ -68,8 +77,13 @@ func (b *Binding) serveUnary(caller grpc.ServerStream, fullMethod string) error 
 		return noInbound(fullMethod)
 	}
 	defer m.exchanges.Done()
+	if m != admittedBy {
+		if principal, err = m.admit(caller.Context()); err != nil {
+			return err
+		}
+	}
 
-	x := &nmr.Exchange{Pattern: m.Target.Pattern, To: m.Target.To, In: m.message(caller.Context(), method)}
+	x := &nmr.Exchange{Pattern: m.Target.Pattern, To: m.Target.To, In: m.message(caller.Context(), method, principal)}
 	if err := m.setBody(x.In, data, method); err != nil {
 		return m.answer(caller, x, method, nil, err)
 	}
@@ -101,20 +115,22 @@ func (b *Binding) receive(caller grpc.ServerStream) (frame, error) {
 }
 
 // message makes all of a call's message but its body.
-func (in *inbound) message(ctx context.Context, method protoreflect.MethodDescriptor) *nmr.Message {
+func (in *inbound) message(ctx context.Context, method protoreflect.MethodDescriptor, principal string) *nmr.Message {
 	md, _ := metadata.FromIncomingContext(ctx)
 	called := choice{service: in.chosen.service, method: method.Name()}.String()
 	id := nmr.NewID()
 	if key := first(md[keyIdempotency]); key != "" {
-		id = nmr.DeriveID(key, Name, in.Namespace, called)
+		id = nmr.DeriveID(key, Name, in.Namespace, called, principal)
 	}
-	return &nmr.Message{
+	m := &nmr.Message{
 		ID:         id,
 		Operation:  cmp.Or(in.Target.Operation, string(method.Name())),
 		Key:        first(md[keyKey]),
 		Properties: nmr.Properties{reserved.GRPCMethod: nmr.String(called)},
 		Headers:    toHeaders(md, nil),
 	}
+	in.guard.Stamp(m, principal)
+	return m
 }
 
 func (in *inbound) setBody(m *nmr.Message, data frame, method protoreflect.MethodDescriptor) (err error) {

@@ -57,7 +57,7 @@ func TestMetadataSetsIDAndKey(t *testing.T) {
 	var header metadata.MD
 	must(r.client.UnaryCall(ctx, &pb.SimpleRequest{}, grpc.Header(&header)))
 	in := <-seen
-	equal(t, "the id", []string{in.ID, first(header[keyID])}, []string{nmr.DeriveID("k", "grpc", "default", unary), in.ID})
+	equal(t, "the id", []string{in.ID, first(header[keyID])}, []string{nmr.DeriveID("k", "grpc", "default", unary, ""), in.ID})
 	equal(t, "the key and operation", in.Key+" "+in.Operation, "customer-7 UnaryCall")
 	equal(t, "the headers", in.Headers, headers{keyIdempotency: {"k"}, keyKey: {"customer-7"}, "a-bin": {"/w=="}})
 	must(r.client.EmptyCall(ctx, &pb.Empty{}))

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	keyID          = "esb-id"
-	keyNode        = "esb-node"
-	keyKey         = "esb-key"
-	keyIdempotency = "idempotency-key"
+	keyID            = "esb-id"
+	keyNode          = "esb-node"
+	keyKey           = "esb-key"
+	keyIdempotency   = "idempotency-key"
+	keyAuthorization = "authorization"
 	// trailerPrefix marks the headers of a reply that are trailers.
 	trailerPrefix = "grpc-trailer-"
 	binarySuffix  = "-bin"

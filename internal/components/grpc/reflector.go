@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -30,6 +31,7 @@ type reflector struct {
 	backend  *connection
 	service  protoreflect.FullName
 	metadata metadata.MD
+	oauth2   *auth.Client
 	minAge   time.Duration
 	// turn is held by the one call that asks.
 	turn   chan struct{}
@@ -43,8 +45,8 @@ type reflected struct {
 	changes uint64
 }
 
-func newReflector(backend *connection, service protoreflect.FullName, md metadata.MD) *reflector {
-	return &reflector{backend: backend, service: service, metadata: md, minAge: minReflectedAge, turn: make(chan struct{}, 1)}
+func newReflector(backend *connection, service protoreflect.FullName, md metadata.MD, oauth2 *auth.Client) *reflector {
+	return &reflector{backend: backend, service: service, metadata: md, oauth2: oauth2, minAge: minReflectedAge, turn: make(chan struct{}, 1)}
 }
 
 // doubt makes the next call ask again, unless the schema is new.
@@ -74,13 +76,19 @@ func (r *reflector) schema(ctx context.Context) (*schema, error) {
 	if known := r.current(); known != nil {
 		return known, nil
 	}
-	set, err := r.fetch(ctx, reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName)
+	token, err := r.oauth2.Token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	md := bearing(r.metadata, token)
+	set, err := r.fetch(ctx, reflectionpb.ServerReflection_ServerReflectionInfo_FullMethodName, md)
 	if status.Code(err) == codes.Unimplemented {
 		// The two versions differ only in name.
-		set, err = r.fetch(ctx, grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName)
+		set, err = r.fetch(ctx, grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName, md)
 	}
 	if err != nil {
-		return nil, reflectionFailure(err)
+		dropIfRefused(token, err)
+		return nil, token.Hide(reflectionFailure(err))
 	}
 	files, err := set.link()
 	var known *schema
@@ -95,10 +103,10 @@ func (r *reflector) schema(ctx context.Context) (*schema, error) {
 }
 
 // fetch asks for the service's file, and then for each import that did not come with it.
-func (r *reflector) fetch(ctx context.Context, method string) (fileSet, error) {
+func (r *reflector) fetch(ctx context.Context, method string, md metadata.MD) (fileSet, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rpc, err := r.backend.begin(ctx, method, r.metadata, true, maxReflectedBytes)
+	rpc, err := r.backend.begin(ctx, method, md, true, maxReflectedBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
@@ -23,6 +24,7 @@ type service struct {
 	// Streams have a connection of their own, or idle ones could use up all that the backend allows on one.
 	backend, streams   *connection
 	forwardCredentials bool
+	oauth2             *auth.Client
 	chosen             choice
 	metadata           metadata.MD
 	limit              int
@@ -47,6 +49,14 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 			return nil, err
 		}
 	}
+	if s.oauth2, err = b.providers.Client(settings.OAuth2, d.Log); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			s.oauth2.Close()
+		}
+	}()
 	to := destination{address: settings.Target}
 	if settings.TLS != nil {
 		to.secure, to.tls = true, *settings.TLS
@@ -59,10 +69,11 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 		s.backend.release()
 		return nil, err
 	}
-	s.reflector = newReflector(s.backend, s.chosen.service, s.metadata)
+	s.reflector = newReflector(s.backend, s.chosen.service, s.metadata, s.oauth2)
 	release := sync.OnceFunc(func() {
 		s.backend.release()
 		s.streams.release()
+		s.oauth2.Close()
 	})
 	return &components.Unit{Serve: s.serve, Undeploy: func(context.Context) error {
 		release()
@@ -82,9 +93,13 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 	if err != nil {
 		return nil, err
 	}
+	token, err := s.oauth2.Token(ctx)
+	if err != nil {
+		return nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rpc, err := s.backend.begin(ctx, s.fullMethod(name), s.metadataFor(x.In), false, s.limit)
+	rpc, err := s.backend.begin(ctx, s.fullMethod(name), bearing(s.metadataFor(x.In), token), false, s.limit)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +115,8 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 	case unwanted && (err == nil || rpc.oversized):
 		return nil, nil
 	case err != nil:
-		return nil, s.failure(err, x, r, h)
+		dropIfRefused(token, err)
+		return nil, token.Hide(s.failure(err, x, r, h))
 	case r.method == nil:
 		return &nmr.Message{ContentType: protobufType, Body: response, Headers: h}, nil
 	}
@@ -190,8 +206,8 @@ func (s *service) failure(err error, x *nmr.Exchange, r request, h headers) erro
 	if c := st.Code(); c == codes.Unimplemented || c == codes.Internal {
 		s.reflector.doubt() // these are the codes for an unknown method and an unreadable request
 	}
-	failure := failureOf(st, s.forwardCredentials && x.Pattern != nmr.InOnly, r.types)
-	if x.Pattern != nmr.InOnly && x.In.Properties.Text(reserved.GRPCMethod) != "" {
+	failure := failureOf(st, s.forwardCredentials && s.oauth2 == nil && x.Pattern != nmr.InOnly, r.types)
+	if x.Pattern != nmr.InOnly && x.In.Properties.Text(reserved.GRPCMethod) != "" && (s.oauth2 == nil || st.Code() != codes.Unauthenticated) {
 		failure.Reply = statusReply(st, h)
 	}
 	return failure

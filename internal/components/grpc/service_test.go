@@ -93,7 +93,7 @@ func TestReflectionIsKeptUntilThereIsCause(t *testing.T) {
 	r := newRig(t)
 	s := &service{binding: r.Binding, chosen: choice{service: testService, method: "UnaryCall"}, limit: messageLimit}
 	s.backend = must(r.backends.acquire(destination{address: backend.Addr}))
-	s.reflector = newReflector(s.backend, testService, nil)
+	s.reflector = newReflector(s.backend, testService, nil, nil)
 	s.reflector.minAge = 1 << 62
 	r.provide(s.serve)
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/pkg/components"
 )
@@ -24,13 +25,15 @@ type serviceSettings struct {
 	Metadata           map[string]string   `json:"metadata" refs:"config,secret" doc:"Metadata to send. Each replaces any header of its name, and an empty one removes it. Write a -bin value in base64."`
 	ForwardCredentials bool                `json:"forwardCredentials" doc:"Pass on a caller's authorization, cookies and API key, as a proxy does. Otherwise they are left out."`
 	TLS                *clienttls.Settings `json:"tls" doc:"Turns on TLS: {} trusts the system's authorities. Left out, the connection is plain text."`
+	OAuth2             *auth.OAuth2        `json:"oauth2" doc:"Send a bearer token, got with OAuth2 client credentials, in place of any caller's."`
 }
 
 type inboundSettings struct {
 	Service string `json:"service" doc:"The proto service to serve, such as shop.Stock. Without method, all of its methods."`
 	Method  string `json:"method" doc:"The one method to serve: shop.Stock/Reserve, or just Reserve beside service. It outranks an inbound of the whole service."`
 	descriptorSettings
-	Body string `json:"body" enum:"json,protobuf" doc:"The form of the messages' bodies. Left out, it is protobuf if the target is a grpc service, and otherwise JSON."`
+	Body string         `json:"body" enum:"json,protobuf" doc:"The form of the messages' bodies. Left out, it is protobuf if the target is a grpc service, and otherwise JSON."`
+	Auth *auth.Settings `json:"auth" doc:"Admit only callers who prove who they are, in exactly one of these ways. Left out, anyone may call."`
 }
 
 const (
@@ -72,8 +75,12 @@ func (s serviceSettings) Check(report *components.Report) {
 			known[name] = ""
 		}
 	}
-	_, err = listedMetadata(known)
+	md, err := listedMetadata(known)
 	note(report, err)
+	s.OAuth2.Check(report)
+	if _, listed := md[keyAuthorization]; listed && s.OAuth2 != nil {
+		report.Problem("/oauth2", "oauth2 sets authorization, so metadata cannot")
+	}
 	if s.TLS != nil {
 		s.TLS.Check(report)
 	}
@@ -88,6 +95,7 @@ func (s inboundSettings) Check(report *components.Report) {
 	if note(report, err); err == nil {
 		report.Claim(chosen.path, chosen.String())
 	}
+	s.Auth.Check(report)
 }
 
 func (s inboundSettings) choice() (choice, error) {

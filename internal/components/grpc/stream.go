@@ -34,7 +34,7 @@ type nodeLost struct{ error }
 func (e nodeLost) Unwrap() error { return e.error }
 
 // serveStream joins a caller to the backend of the inbound's target.
-func (in *inbound) serveStream(caller grpc.ServerStream, method protoreflect.MethodDescriptor) error {
+func (in *inbound) serveStream(caller grpc.ServerStream, method protoreflect.MethodDescriptor, principal string) error {
 	b := in.binding
 	switch {
 	case in.Target.Pattern == nmr.InOnly:
@@ -45,7 +45,7 @@ func (in *inbound) serveStream(caller grpc.ServerStream, method protoreflect.Met
 		return nmr.Errorf(nmr.CodeOverloaded, "this node is at its limit of %d streams from callers", b.streams.limit)
 	}
 	defer b.streams.give(1)
-	request := in.message(caller.Context(), method)
+	request := in.message(caller.Context(), method, principal)
 	request.Properties[reserved.GRPCStream] = nmr.Bool(true)
 	for attempt := 1; ; attempt++ {
 		err := in.tryStream(caller, method, request)
@@ -154,6 +154,9 @@ func (p *pass) proxy(caller grpc.ServerStream, stamp metadata.MD) error {
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
+	case p.token != nil && status.Code(err) == codes.Unauthenticated:
+		p.token.Drop()
+		return nmr.Errorf(nmr.CodeUnavailable, "the backend refused the service's OAuth2 token")
 	}
 	return rpc.explain(err)
 }

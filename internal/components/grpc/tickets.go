@@ -12,7 +12,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/reserved"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -25,8 +27,10 @@ type pass struct {
 	backend  *connection
 	method   string
 	metadata metadata.MD
-	limit    int
-	expiry   *time.Timer
+	// token is the one in metadata, if the service has oauth2.
+	token  *auth.Token
+	limit  int
+	expiry *time.Timer
 }
 
 // tickets are those that the node has issued, and that are not yet redeemed.
@@ -49,8 +53,14 @@ func (s *service) grant(ctx context.Context, name protoreflect.Name, in *nmr.Mes
 	if err := s.streams.reach(ctx); err != nil {
 		return nil, err
 	}
+	token, err := s.oauth2.Token(ctx)
+	if err != nil {
+		return nil, err
+	}
 	b := s.binding
-	ticket := b.tickets.issue(&pass{backend: s.streams, method: s.fullMethod(name), metadata: s.metadataFor(in), limit: s.limit})
+	ticket := b.tickets.issue(&pass{
+		backend: s.streams, method: s.fullMethod(name), metadata: bearing(s.metadataFor(in), token), token: token, limit: s.limit,
+	})
 	if ticket == "" {
 		full := nmr.Errorf(nmr.CodeOverloaded, "the node is at its limit of %d streams to backends", b.tickets.room.limit)
 		full.Refused = true
@@ -59,8 +69,17 @@ func (s *service) grant(ctx context.Context, name protoreflect.Name, in *nmr.Mes
 	return &nmr.Message{Properties: nmr.Properties{
 		reserved.GRPCTicket:      nmr.String(ticket),
 		reserved.GRPCAddress:     nmr.String(b.address),
-		reserved.GRPCFingerprint: nmr.String(b.fingerprint),
+		reserved.GRPCFingerprint: nmr.String(b.fingerprint()),
 	}}, nil
+}
+
+// fingerprint is that of the listener's present certificate. Should that rotate
+// before the peer has connected, the peer fails to, and asks for another ticket.
+func (b *Binding) fingerprint() string {
+	if presented := secure.Presented(b.tls); presented != nil {
+		return fingerprintOf(presented.Certificate[0])
+	}
+	return ""
 }
 
 // issue returns "" if there is no room.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -21,6 +22,7 @@ const (
 type Binding struct {
 	mounts       mounts
 	transports   transports
+	providers    auth.Providers
 	bodies       budget
 	transferTime time.Duration
 }

@@ -12,6 +12,7 @@ const (
 	headerKey            = "Esb-Key"
 	headerProperties     = "Esb-Properties"
 	headerIdempotencyKey = "Idempotency-Key"
+	headerAuthorization  = "Authorization"
 	headerContentType    = "Content-Type"
 	headerContentLength  = "Content-Length"
 	headerEncoding       = "Content-Encoding"

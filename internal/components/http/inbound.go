@@ -9,15 +9,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
 type inboundSettings struct {
-	Path            string `json:"path" required:"true" doc:"The path to serve, as a pattern of Go's http.ServeMux: /orders, or /stock/{sku} with a parameter. A trailing slash makes it a prefix."`
-	Method          string `json:"method" doc:"The method to accept; GET accepts HEAD too. Left out, it is POST, or any method for a prefix."`
-	TrustProperties bool   `json:"trustProperties" doc:"Let callers set message properties with a JSON object in the Esb-Properties header. Otherwise that header is dropped."`
+	Path            string         `json:"path" required:"true" doc:"The path to serve, as a pattern of Go's http.ServeMux: /orders, or /stock/{sku} with a parameter. A trailing slash makes it a prefix."`
+	Method          string         `json:"method" doc:"The method to accept; GET accepts HEAD too. Left out, it is POST, or any method for a prefix."`
+	TrustProperties bool           `json:"trustProperties" doc:"Let callers set message properties with a JSON object in the Esb-Properties header. Otherwise that header is dropped."`
+	Auth            *auth.Settings `json:"auth" doc:"Admit only callers who prove who they are, in exactly one of these ways. Left out, anyone may call."`
 }
 
 // pattern is the inbound in ServeMux's syntax.
@@ -52,6 +54,7 @@ func (s inboundSettings) Check(report *components.Report) {
 	if len(report.Problems) == before {
 		report.Claim("/path", s.pattern())
 	}
+	s.Auth.Check(report)
 }
 
 func checkMethod(method string, report *components.Report) {
@@ -63,6 +66,7 @@ func checkMethod(method string, report *components.Report) {
 type inbound struct {
 	binding         *Binding
 	deployment      components.Deployment
+	guard           *auth.Guard
 	pattern         string
 	trustProperties bool
 	prefixDepth     int
@@ -74,8 +78,12 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 	if _, err := muxOf(s.pattern()); err != nil {
 		return nil, err
 	}
+	guard, err := b.providers.Guard(s.Auth, d.Log)
+	if err != nil {
+		return nil, err
+	}
 	in := &inbound{
-		binding: b, deployment: d, pattern: s.pattern(),
+		binding: b, deployment: d, guard: guard, pattern: s.pattern(),
 		trustProperties: s.TrustProperties, prefixDepth: prefixDepth(s.Path),
 	}
 	for _, name := range wildcards(s.Path) {
@@ -98,11 +106,19 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 		b.mounts.remove(stopping)
 		return stopping.drain(ctx)
 	}
-	return &components.Unit{Start: start, Stop: stop, Undeploy: stop}, nil
+	undeploy := func(ctx context.Context) error {
+		defer guard.Close()
+		return stop(ctx)
+	}
+	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy}, nil
 }
 
 func (m *mount) serve(w http.ResponseWriter, r *http.Request) {
-	id := m.messageID(r, "")
+	principal, admitted := m.admit(w, r)
+	if !admitted {
+		return
+	}
+	id := m.messageID(r, principal)
 	w.Header()[headerID] = []string{id}
 
 	request, refusal := m.message(id, r)
@@ -110,6 +126,7 @@ func (m *mount) serve(w http.ResponseWriter, r *http.Request) {
 		refuseUnread(w, r, statusOf(refusal), refusal)
 		return
 	}
+	m.guard.Stamp(request, principal)
 	room := share{budget: &m.binding.bodies}
 	defer room.release()
 	limit := m.deployment.Channel.Limits().MessageBytes

@@ -100,6 +100,8 @@ type table struct {
 	// displaced has a mux for each mount that conflicts with a newer one, as
 	// during an update. It keeps the requests that the newer one does not match.
 	displaced []*http.ServeMux
+	// wantsCertificate says that some mount knows its callers by theirs.
+	wantsCertificate bool
 }
 
 func newTable(started []*mount) *table {
@@ -112,6 +114,7 @@ func newTable(started []*mount) *table {
 			t.displaced = append(t.displaced, alone)
 		}
 		seen[m.pattern] = true
+		t.wantsCertificate = t.wantsCertificate || m.guard.WantsCertificate()
 	}
 	return t
 }

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/components"
@@ -19,6 +20,7 @@ import (
 
 type service struct {
 	transport   *http.Transport
+	oauth2      *auth.Client
 	target      *target
 	method      string
 	headers     http.Header
@@ -38,18 +40,27 @@ func (b *Binding) deployService(_ context.Context, d components.Deployment, sett
 	if err != nil {
 		return nil, err
 	}
-	transport, release, err := b.transports.acquire(settings.TLS)
+	if settings.OAuth2 != nil && headers[headerAuthorization] != nil {
+		return nil, errors.New(twoAuthorizations)
+	}
+	oauth2, err := b.providers.Client(settings.OAuth2, d.Log)
 	if err != nil {
 		return nil, err
 	}
+	transport, release, err := b.transports.acquire(settings.TLS)
+	if err != nil {
+		oauth2.Close()
+		return nil, err
+	}
 	s := &service{
-		transport: transport, target: target, method: settings.Method, headers: headers,
+		transport: transport, oauth2: oauth2, target: target, method: settings.Method, headers: headers,
 		passthrough: settings.Passthrough, limit: d.Channel.Limits().MessageBytes,
 	}
 	return &components.Unit{
 		Serve: s.serve,
 		Undeploy: func(context.Context) error {
 			release()
+			oauth2.Close()
 			return nil
 		},
 	}, nil
@@ -77,6 +88,12 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 		if err != nil {
 			return nil, err
 		}
+		token, err := s.oauth2.Token(ctx)
+		if err != nil {
+			return nil, err
+		} else if token != nil {
+			request.Header[headerAuthorization] = []string{token.Authorization()}
+		}
 		a := newAttempt(ctx)
 		// An http.Client would follow redirects, and quote the URL in its errors.
 		response, err := s.transport.RoundTrip(request.WithContext(a))
@@ -84,7 +101,11 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 			return nil, a.failure(err)
 		}
 		defer response.Body.Close()
-		return s.answer(a, response, x.Pattern)
+		if response.StatusCode == http.StatusUnauthorized {
+			token.Drop()
+		}
+		reply, err := s.answer(a, response, x.Pattern)
+		return reply, token.Hide(err)
 	})(ctx, x)
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/components/clienttls"
 	"github.com/esbnode/esbnode/internal/expr"
 	"github.com/esbnode/esbnode/pkg/components"
@@ -21,6 +22,7 @@ type serviceSettings struct {
 	Headers     map[string]string     `json:"headers" refs:"config,secret" doc:"Headers to send. Each replaces any other of its name, Host and Content-Type included."`
 	Passthrough bool                  `json:"passthrough" doc:"Be a faithful proxy: the method, the path after the inbound's prefix, the query, end-to-end headers, status and bytes cross unchanged."`
 	TLS         clienttls.Settings    `json:"tls" doc:"Certificates for an https url. Left out, the system's authorities are trusted."`
+	OAuth2      *auth.OAuth2          `json:"oauth2" doc:"Send a bearer token, got with OAuth2 client credentials, in place of any caller's."`
 }
 
 // Check leaves to deployment whatever depends on a reference.
@@ -47,6 +49,10 @@ func (s serviceSettings) Check(report *components.Report) {
 	}
 
 	s.TLS.Check(report)
+	s.OAuth2.Check(report)
+	if s.OAuth2 != nil && seen[headerAuthorization] {
+		report.Problem("/oauth2", twoAuthorizations)
+	}
 }
 
 func (s serviceSettings) checkURL(report *components.Report) {
@@ -71,7 +77,10 @@ func (s serviceSettings) checkURL(report *components.Report) {
 	}
 }
 
-const tlsUnused = "tls is set, but the url does not start with https://"
+const (
+	tlsUnused         = "tls is set, but the url does not start with https://"
+	twoAuthorizations = "oauth2 sets Authorization, so neither headers nor credentials in the url can"
+)
 
 func checkValues(field string, values map[string]expr.Value, report *components.Report) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
