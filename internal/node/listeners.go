@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/api"
-	httpbinding "github.com/esbnode/esbnode/internal/components/http"
 )
 
 const (
@@ -67,8 +66,8 @@ func (l *listeners) closeListeners() {
 }
 
 func (n *Node) serveHTTP(l *httpListener, handler http.Handler, secure *tls.Config) {
-	if inbounds, ok := handler.(*httpbinding.Binding); ok {
-		secure = inbounds.ListenerTLS(secure)
+	if l == &n.web {
+		secure = n.builtins.HTTP.ListenerTLS(secure)
 	}
 	l.server = &http.Server{
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerWait, IdleTimeout: idleWait,
