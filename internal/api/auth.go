@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/health/grpc_health_v1"
@@ -46,6 +47,27 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 		return status.Errorf(codes.PermissionDenied, "this needs a token of the role %s, and a %s token was given", needed, role)
 	}
 	return nil
+}
+
+// whileAuthorized returns a context for a long-lived stream, which ends once its token has been withdrawn.
+func (s *Server) whileAuthorized(ctx context.Context, method string, header metadata.MD) context.Context {
+	if s.tokens.Empty() {
+		return ctx
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	header = header.Copy()
+	go func() {
+		defer cancel()
+		for looks := time.Tick(secure.LookInterval); authorize(s.tokens, method, header) == nil; {
+			select {
+			case <-looks:
+			case <-ctx.Done():
+				return
+			}
+		}
+		s.log.Warn("ending a stream whose token has been withdrawn", "method", method)
+	}()
+	return ctx
 }
 
 // withoutNodeToken keeps a node's token from reaching a backend. A tool that needs one for reflection sends it with every call.

@@ -164,6 +164,9 @@ func (s *Server) admit(ctx context.Context, rpc *tap.Info) (context.Context, err
 	if roleFor(serviceOf(rpc.FullMethodName)) == secure.RoleAdmin { // an inbound may be about to serve it
 		ctx = withoutNodeToken(ctx, s.tokens, rpc.Header)
 	}
+	if rpc.FullMethodName == esbnodev1.Plugins_Connect_FullMethodName || isReflection(serviceOf(rpc.FullMethodName)) {
+		ctx = s.whileAuthorized(ctx, rpc.FullMethodName, rpc.Header)
+	}
 	if !endless(rpc.FullMethodName) {
 		return ctx, nil
 	}

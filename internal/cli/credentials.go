@@ -1,11 +1,13 @@
 package cli
 
 import (
+	"crypto/tls"
 	"log/slog"
 	"strings"
 
 	"github.com/spf13/pflag"
 
+	"github.com/esbnode/esbnode/internal/kafka"
 	"github.com/esbnode/esbnode/internal/node"
 	"github.com/esbnode/esbnode/internal/secure"
 )
@@ -19,10 +21,10 @@ func (f *tokenFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.clientTokenFile, "client-token-file", "", "a `file` of tokens that may call and send, one a line")
 }
 
-func (f *tokenFlags) load(_ *slog.Logger) (secure.Tokens, error) {
-	return secure.LoadTokens(map[secure.Role]string{
+func (f *tokenFlags) load(log *slog.Logger) (secure.Tokens, error) {
+	return secure.RotatingTokens(map[secure.Role]string{
 		secure.RoleAdmin: f.adminTokenFile, secure.RolePlugin: f.pluginTokenFile, secure.RoleClient: f.clientTokenFile,
-	})
+	}, log)
 }
 
 type keyPair struct{ cert, key string }
@@ -53,22 +55,37 @@ func (f *connectionFlags) register(flags *pflag.FlagSet, c *node.Config) {
 }
 
 func (f *connectionFlags) load(c *node.Config) (err error) {
-	if c.GRPCTLS, err = secure.ServerTLS(f.grpc.cert, f.grpc.key); err != nil {
+	if c.GRPCTLS, err = secure.RotatingServerTLS(f.grpc.cert, f.grpc.key, c.Log); err != nil {
 		return about("--grpc-tls-cert and --grpc-tls-key", err)
 	}
-	if c.HTTPTLS, err = secure.ServerTLS(f.http.cert, f.http.key); err != nil {
+	if c.HTTPTLS, err = secure.RotatingServerTLS(f.http.cert, f.http.key, c.Log); err != nil {
 		return about("--http-tls-cert and --http-tls-key", err)
 	}
 	if f.kafkaTLS || f.kafkaCA != "" || f.kafka != (keyPair{}) {
-		if c.Kafka.TLS, err = secure.ClientTLS(f.kafkaCA, f.kafka.cert, f.kafka.key); err != nil {
+		load := func() (*tls.Config, error) { return secure.ClientTLS(f.kafkaCA, f.kafka.cert, f.kafka.key) }
+		if c.Kafka.RotatedTLS, err = secure.Rotating(c.Log, load, f.kafkaCA, f.kafka.cert, f.kafka.key); err != nil {
 			return about("TLS to Kafka", err)
 		}
+		c.Kafka.TLS = c.Kafka.RotatedTLS()
 	}
 	if f.kafkaPasswordFile != "" {
-		c.Kafka.SASL.Password, err = secure.ReadPassword(f.kafkaPasswordFile)
+		if c.Kafka.RotatedLogin, err = secure.Rotating(c.Log, loginFrom(f.kafkaPasswordFile, c.Kafka.SASL), f.kafkaPasswordFile); err != nil {
+			return err
+		}
+		c.Kafka.SASL = c.Kafka.RotatedLogin()
 	}
 	if password := c.Kafka.SASL.Password; password != strings.TrimSpace(password) {
 		c.Log.Warn("the Kafka password begins or ends with white space, which counts as part of it")
 	}
-	return err
+	return nil
+}
+
+// loginFrom returns a function that completes a login with the password in a file.
+func loginFrom(file string, login kafka.SASL) func() (kafka.SASL, error) {
+	return func() (_ kafka.SASL, err error) {
+		if login.Password, err = secure.ReadPassword(file); err != nil {
+			return login, err
+		}
+		return login, login.Check()
+	}
 }

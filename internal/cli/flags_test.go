@@ -60,7 +60,7 @@ func TestRunFlagsReachTheNode(t *testing.T) {
 	want.MaxCalls, want.MaxSends, want.QueueRetention = 5, 6, 7*24*time.Hour
 	want.AliveInterval, want.MissedAlives, want.NoticeWait = 8*time.Millisecond, 9, 10*time.Millisecond
 	want.DrainDelay, want.DrainTimeout = 0, 12*time.Second
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(want, "Log", "Tokens", "HTTPTLS", "Kafka.TLS")); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(want, "Log", "Tokens", "HTTPTLS", "Kafka.TLS", "Kafka.RotatedTLS", "Kafka.RotatedLogin")); diff != "" {
 		t.Error(diff)
 	}
 	if got.HTTPTLS == nil || got.Kafka.TLS.RootCAs == nil || len(got.Kafka.TLS.Certificates) != 1 || got.Tokens.Role("hush") != secure.RoleClient {

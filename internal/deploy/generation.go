@@ -2,11 +2,11 @@ package deploy
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/esbnode/esbnode/internal/bus"
@@ -14,12 +14,15 @@ import (
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
-// unit is a deployed service or inbound.
+// unit is a deployed service or inbound. A rotation passes it on to the next generation, unless it replaces it.
 type unit struct {
 	*components.Unit
-	name    string
+	recipe
 	secrets secrets
+	watch   watch
 	started bool
+	// holders counts the generations that have the unit, and runners those that have yet to stop it.
+	holders, runners atomic.Int32
 }
 
 // generation is a share, deployed.
@@ -27,7 +30,10 @@ type generation struct {
 	share
 	log                        *slog.Logger
 	serviceUnits, inboundUnits []*unit
-	hosting                    *bus.Hosting
+	hasReferences              bool
+	// running has the units among whose runners the generation counts.
+	running map[*unit]bool
+	hosting *bus.Hosting
 	// closing stops the inbounds, once.
 	closing sync.Once
 	// replacedAt is when a later generation took its place.
@@ -48,37 +54,42 @@ func (d *Deployer) build(ctx context.Context, s share) (_ *generation, err error
 	for _, i := range s.services {
 		service, at := s.Services[i], base
 		at.Service, at.Log = service.Name, g.log.With("service", service.Name)
-		u, err := d.deployUnit(ctx, "service "+service.Name, d.components[service.Component].Service, at, service.Settings)
+		r := recipe{"service " + service.Name, d.components[service.Component].Service, at, service.Settings}
+		u, err := deployUnit(ctx, r, d.resolve(r))
 		if err != nil {
 			return nil, err
 		}
-		g.serviceUnits = append(g.serviceUnits, u)
+		g.hold(&g.serviceUnits, u)
 	}
 	for _, i := range s.inbounds {
 		inbound, at := s.Inbounds[i], base
 		at.Target = inbound.Target
-		u, err := d.deployUnit(ctx, inboundName(s.Assembly, i), d.components[inbound.Component].Inbound, at, inbound.Settings)
+		r := recipe{inboundName(s.Assembly, i), d.components[inbound.Component].Inbound, at, inbound.Settings}
+		u, err := deployUnit(ctx, r, d.resolve(r))
 		if err != nil {
 			return nil, err
 		}
-		g.inboundUnits = append(g.inboundUnits, u)
+		g.hold(&g.inboundUnits, u)
 	}
 	return g, nil
 }
 
-func (d *Deployer) deployUnit(
-	ctx context.Context, name string, role *components.Role, at components.Deployment, settings json.RawMessage,
-) (*unit, error) {
-	settings, used, err := d.Resolver.Resolve(at.Namespace, settings)
-	u := &unit{name: name, secrets: spellings(used)}
-	at.Log = slog.New(discreet{at.Log.Handler(), u.secrets})
-	if err == nil {
-		err = unpanicked(func() (err error) {
-			u.Unit, err = role.Deploy(ctx, at, settings)
-			return err
-		})
+// hold adds a unit to one of the generation's two lists.
+func (g *generation) hold(list *[]*unit, u *unit) {
+	u.holders.Add(1)
+	*list, g.hasReferences = append(*list, u), g.hasReferences || u.hasReferences()
+}
+
+func deployUnit(ctx context.Context, r recipe, values resolved) (*unit, error) {
+	u := &unit{recipe: r, secrets: spellings(values.secrets), watch: watch{deployed: values.digest()}}
+	if values.err != nil {
+		return nil, u.explain(values.err)
 	}
-	return u, u.explain(err)
+	r.at.Log = slog.New(discreet{r.at.Log.Handler(), u.secrets})
+	return u, u.explain(unpanicked(func() (err error) {
+		u.Unit, err = r.role.Deploy(ctx, r.at, values.settings)
+		return err
+	}))
 }
 
 // unpanicked keeps a component's bug from ending every node that gets the assembly, at each restart.
@@ -105,13 +116,23 @@ func (u *unit) take(ctx context.Context, step func(context.Context) error) error
 	return u.explain(unpanicked(func() error { return step(ctx) }))
 }
 
+func (u *unit) start(ctx context.Context) (err error) {
+	if !u.started {
+		err = u.take(ctx, u.Start)
+		u.started = err == nil
+	}
+	return err
+}
+
 // start routes to the new services only once nothing can fail any more, so that there is nothing to undo.
 func (g *generation) start(ctx context.Context, b *bus.Bus) error {
+	g.running = map[*unit]bool{}
 	for _, u := range slices.Concat(g.serviceUnits, g.inboundUnits) {
-		if err := u.take(ctx, u.Start); err != nil {
+		if err := u.start(ctx); err != nil {
 			return err
 		}
-		u.started = true
+		u.runners.Add(1)
+		g.running[u] = true
 	}
 	providers := make([]bus.Provider, len(g.services))
 	for i, u := range g.serviceUnits {
@@ -144,14 +165,14 @@ func (g *generation) closeInbounds(ctx context.Context) {
 func (g *generation) stop(ctx context.Context, units []*unit) {
 	var stopping sync.WaitGroup
 	for _, u := range units {
-		if u.started {
+		if g.running[u] && u.runners.Add(-1) == 0 {
 			stopping.Go(func() { g.note(u.take(ctx, u.Stop)) })
 		}
 	}
 	stopping.Wait()
 }
 
-// dispose lets the exchanges under way finish, and undeploys everything.
+// dispose lets the exchanges under way finish, and undeploys all that no other generation has.
 func (g *generation) dispose(ctx context.Context) {
 	g.closeInbounds(ctx)
 	g.stop(ctx, g.serviceUnits)
@@ -159,7 +180,9 @@ func (g *generation) dispose(ctx context.Context) {
 		g.note(g.hosting.Finish(ctx))
 	}
 	for _, u := range slices.Concat(g.inboundUnits, g.serviceUnits) {
-		g.note(u.take(ctx, u.Undeploy))
+		if u.holders.Add(-1) == 0 {
+			g.note(u.take(ctx, u.Undeploy))
+		}
 	}
 }
 

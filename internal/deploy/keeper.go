@@ -46,6 +46,8 @@ type keeper struct {
 	problem string
 	retryAt time.Time
 	placer  placer
+	// lookAt is when current's references are next read.
+	lookAt time.Time
 }
 
 // standing is what others may read of a keeper.
@@ -82,6 +84,8 @@ func (k *keeper) run() {
 		var later <-chan time.Time
 		if k.problem != "" || len(k.replaced) > 0 || k.placer.waiting() {
 			later = time.After(tick)
+		} else if k.rotates() {
+			later = time.After(time.Until(k.lookAt))
 		}
 		select {
 		case nudge = <-k.nudges:
@@ -126,6 +130,7 @@ func (k *keeper) step(view *registry.View, table *routing.Table) {
 	case k.converge(revision, view.LastGood(k.name)):
 		k.revision, k.problem = revision.Number, ""
 	}
+	k.rotate()
 	k.replaced = slices.DeleteFunc(k.replaced, func(g *generation) bool {
 		empty := g.hosting.Withdraw(func(name string) bool {
 			if service, deployed := view.Services[name]; deployed {

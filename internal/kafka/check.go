@@ -64,7 +64,7 @@ func (d dialer) diagnose(ctx context.Context, addr string, err error) error {
 			return wrongSettings("broker %s: it does not use TLS on this port, but TLS is turned on", addr)
 		}
 	}
-	if d.sasl == nil && d.wantsLogin(ctx, addr) {
+	if d.login == (SASL{}) && d.wantsLogin(ctx, addr) {
 		return wrongSettings("broker %s: it requires a SASL login, but no mechanism, username and password are set", addr)
 	}
 	return err

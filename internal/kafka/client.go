@@ -22,7 +22,10 @@ type Config struct {
 	ClientID string
 	TLS      *tls.Config // nil for plain text
 	SASL     SASL
-	Log      *slog.Logger
+	// RotatedTLS and RotatedLogin, where set, give each new connection what takes the place of TLS and of SASL.
+	RotatedTLS   func() *tls.Config
+	RotatedLogin func() SASL
+	Log          *slog.Logger
 	// Trial says that the user has been told already that the broker keeps one copy.
 	Trial bool
 	// Observe, if set, is told of each attempt to append a batch, with op "produce". It must not block.
@@ -73,8 +76,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	mechanism, err := config.SASL.mechanism()
-	if err != nil {
+	if err := config.SASL.Check(); err != nil {
 		return nil, err
 	}
 	c := &Client{trial: config.Trial, log: config.Log, observe: config.Observe, appenders: map[Partition]*appender{}}
@@ -83,7 +85,9 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 	}
 	c.buffers.New = func() any { return new([]byte) }
 	c.life, c.end = context.WithCancel(context.Background())
-	c.pool = newPool(c.life, dialer{clientID: config.ClientID, tls: config.TLS, sasl: mechanism, user: config.SASL.Username})
+	c.pool = newPool(c.life, dialer{
+		clientID: config.ClientID, tls: config.TLS, login: config.SASL, rotatedTLS: config.RotatedTLS, rotatedLogin: config.RotatedLogin,
+	})
 	c.cluster = &cluster{pool: c.pool, bootstrap: bootstrap, leaders: map[Partition]leader{}}
 	if err := c.cluster.check(ctx); err != nil {
 		c.Close()

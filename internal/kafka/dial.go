@@ -53,6 +53,12 @@ func parseAddresses(brokers []string) ([]string, error) {
 	return addrs, nil
 }
 
+// Check says what is wrong with a login, as far as that can be told without a broker.
+func (s SASL) Check() error {
+	_, err := s.mechanism()
+	return err
+}
+
 func (s SASL) mechanism() (sasl.Mechanism, error) {
 	switch name := strings.ToLower(s.Mechanism); {
 	case s == SASL{}:
@@ -84,11 +90,19 @@ func scramMechanism(algorithm scram.Algorithm, s SASL) (sasl.Mechanism, error) {
 type dialer struct {
 	clientID string
 	tls      *tls.Config
-	sasl     sasl.Mechanism
-	user     string
+	login    SASL
+
+	rotatedTLS   func() *tls.Config
+	rotatedLogin func() SASL
 }
 
 func (d dialer) dial(ctx context.Context, addr string) (*conn, error) {
+	if d.rotatedTLS != nil {
+		d.tls = d.rotatedTLS()
+	}
+	if d.rotatedLogin != nil {
+		d.login = d.rotatedLogin()
+	}
 	tcp, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", addr)
 	if err != nil {
 		return nil, fmt.Errorf("broker %s: %w", addr, err)
@@ -103,7 +117,7 @@ func (d dialer) dial(ctx context.Context, addr string) (*conn, error) {
 	}
 	c := &conn{Conn: protocol.NewConn(stream, d.clientID), addr: addr, abort: func() { _ = tcp.Close() }}
 	defer context.AfterFunc(ctx, c.abort)()
-	if err = d.agreeVersions(c); err == nil && d.sasl != nil {
+	if err = d.agreeVersions(c); err == nil && d.login != (SASL{}) {
 		err = d.logIn(ctx, c)
 	}
 	if err != nil {
@@ -146,33 +160,37 @@ func (d dialer) agreeVersions(c *conn) error {
 }
 
 func (d dialer) logIn(ctx context.Context, c *conn) error {
-	message, err := c.RoundTrip(&saslhandshake.Request{Mechanism: d.sasl.Name()})
+	mechanism, err := d.login.mechanism()
+	if err != nil {
+		return wrongSettings("%v", err)
+	}
+	message, err := c.RoundTrip(&saslhandshake.Request{Mechanism: mechanism.Name()})
 	if err != nil {
 		return fmt.Errorf("SASL handshake: %w", err)
 	}
 	switch offer := message.(*saslhandshake.Response); kafkago.Error(offer.ErrorCode) {
 	case 0:
 	case kafkago.UnsupportedSASLMechanism:
-		return wrongSettings("it does not accept the SASL mechanism %s, only %s", d.sasl.Name(), strings.Join(offer.Mechanisms, ", "))
+		return wrongSettings("it does not accept the SASL mechanism %s, only %s", mechanism.Name(), strings.Join(offer.Mechanisms, ", "))
 	default:
 		return wrongSettings("it does not use SASL on this port, but a SASL mechanism is set")
 	}
-	session, proof, err := d.sasl.Start(ctx)
+	session, proof, err := mechanism.Start(ctx)
 	for done := false; !done && err == nil; {
 		if message, err = c.RoundTrip(&saslauthenticate.Request{AuthBytes: proof}); err != nil {
 			if errors.Is(err, io.ErrUnexpectedEOF) { // how some brokers say no
-				return wrongSettings("it hung up on the login of %q: wrong username or password, or it does not use SASL on this port", d.user)
+				return wrongSettings("it hung up on the login of %q: wrong username or password, or it does not use SASL on this port", d.login.Username)
 			}
 			return fmt.Errorf("SASL login: %w", err)
 		}
 		challenge := message.(*saslauthenticate.Response)
 		if challenge.ErrorCode != 0 {
-			return wrongSettings("wrong username or password for %q with SASL %s", d.user, d.sasl.Name())
+			return wrongSettings("wrong username or password for %q with SASL %s", d.login.Username, mechanism.Name())
 		}
 		done, proof, err = session.Next(ctx, challenge.AuthBytes)
 	}
 	if err != nil {
-		return wrongSettings("the SASL %s login of %q failed: %v", d.sasl.Name(), d.user, err)
+		return wrongSettings("the SASL %s login of %q failed: %v", mechanism.Name(), d.login.Username, err)
 	}
 	return nil
 }
