@@ -10,8 +10,9 @@
 //	undeploy  it lets go of everything
 //
 // Every service of an assembly starts before any inbound, and stops after them.
-// During an update the new unit is deployed and started beside the old one, and
-// a unit may be deployed and undeployed only to see whether that works.
+// During an update the new unit is deployed and started beside the old one, as
+// it is when the value of one of its references changes. A unit may also be
+// deployed and undeployed only to see whether that works.
 package components
 
 import (
