@@ -182,10 +182,10 @@ func TestPluginsAndVolumes(t *testing.T) {
   ESBNODE_SERVER: bus.example.com:9090
   ESBNODE_TLS: "true"
   ESBNODE_TLS_CA: /etc/esbnode/ca/ca.crt
-  ESBNODE_TOKEN: {secretKeyRef: {name: esb-esbnode-tokens, key: plugin}}
-- [scratch, ca]`)
+  ESBNODE_TOKEN_FILE: /etc/esbnode/tokens/plugin
+- [plugin-token, ca, scratch]`)
 	r.expect(`pod.hostAliases`, `[{ip: 127.0.0.1, hostnames: [bus.example.com]}]`)
-	r.expect(`pod | [.automountServiceAccountToken, (.volumes[] | select(.name == "ca").secret.items[].key)]`, `[false, ca.crt]`)
+	r.expect(`pod | [.automountServiceAccountToken, (.volumes[] | select(.name == ("ca", "plugin-token")).secret.items[].key)]`, `[false, ca.crt, plugin]`)
 	r.expect(`pod.volumes as $volumes | [node.volumeMounts[] | select(.mountPath | endswith("/shop")) | .name as $name
 		| [.mountPath, ($volumes[] | select(.name == $name).projected.sources[][].name)]]`, `
 - [/etc/esbnode/config/shop, shop-config, esb-esbnode-config-shop]

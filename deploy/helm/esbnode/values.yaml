@@ -102,8 +102,8 @@ secrets: {}
 #     pullPolicy: IfNotPresent    # image.pullPolicy by default
 plugins: []
 
-# Plugins in containers of their own, each written as a Kubernetes container. The chart adds the node's address and the
-# plugin token, and securityContext unless the container has one. They start before the node and stop after it.
+# Plugins in containers of their own, each written as a Kubernetes container. They start before the node and stop after it.
+# The chart adds ESBNODE_SERVER, ESBNODE_TOKEN_FILE and the TLS variables, and securityContext unless there is one.
 #   - name: pricing
 #     image: registry.example.com/pricing:2.3
 sidecars: []

@@ -57,7 +57,7 @@
 {{- $containers = append $containers .name }}
 {{- end }}
 {{- range $v.extraVolumes }}
-{{- if has .name (list "tokens" "tls" "ca" "kafka-ca" "kafka-cert" "kafka-login" "kubernetes-api" "copier" "plugins" "plugins-tmp") }}
+{{- if has .name (list "tokens" "tls" "ca" "kafka-ca" "kafka-cert" "kafka-login" "kubernetes-api" "copier" "plugins" "plugins-tmp" "plugin-token") }}
 {{- fail (printf "extraVolumes: the chart keeps the name %s for a volume of its own" .name) }}
 {{- end }}
 {{- end }}

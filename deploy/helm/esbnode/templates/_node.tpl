@@ -158,18 +158,16 @@
 {{/* Takes (list $ CONTAINER). An init container that always restarts is stopped only after the node has drained. */}}
 {{- define "esbnode.sidecar" -}}
 {{- $root := first . }}{{ $container := last . }}{{ $tls := $root.Values.tls }}
-{{- $token := dict "secretKeyRef" (dict "name" (include "esbnode.tokensSecret" $root) "key" "plugin") }}
-{{- $env := printf "%s\n- %s" (include "esbnode.localClientEnv" $root) (dict "name" "ESBNODE_TOKEN" "valueFrom" $token | toJson) -}}
+{{- $env := print (include "esbnode.localClientEnv" $root) "\n- {name: ESBNODE_TOKEN_FILE, value: /etc/esbnode/tokens/plugin}" -}}
 - restartPolicy: Always
   {{- omit $container "env" "volumeMounts" "securityContext" "imagePullPolicy" | toYaml | nindent 2 }}
   imagePullPolicy: {{ $container.imagePullPolicy | default $root.Values.image.pullPolicy }}
   securityContext: {{- $container.securityContext | default $root.Values.securityContext | toYaml | nindent 4 }}
   env: {{- include "esbnode.mergeEnv" (list $env $container.env) | nindent 4 }}
-  {{- $mounts := $container.volumeMounts | default list }}
-  {{- if and $tls.existingSecret $tls.grpc $tls.caKey }}
-  {{- $mounts = append $mounts (dict "name" "ca" "mountPath" "/etc/esbnode/ca" "readOnly" true) }}
-  {{- end }}
-  {{- with $mounts }}
-  volumeMounts: {{- toYaml . | nindent 4 }}
-  {{- end }}
+  volumeMounts:
+    - {name: plugin-token, mountPath: /etc/esbnode/tokens, readOnly: true}
+    {{- if and $tls.existingSecret $tls.grpc $tls.caKey }}
+    - {name: ca, mountPath: /etc/esbnode/ca, readOnly: true}
+    {{- end }}
+    {{- with $container.volumeMounts }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- end }}

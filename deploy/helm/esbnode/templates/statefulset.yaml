@@ -152,4 +152,7 @@ spec:
         - {name: plugins, emptyDir: {}}
         - {name: plugins-tmp, emptyDir: {}}
         {{- end }}
+        {{- if .Values.sidecars }}
+        {{- include "esbnode.secretVolume" (list "plugin-token" (include "esbnode.tokensSecret" .) "plugin" "plugin") | nindent 8 }}
+        {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
