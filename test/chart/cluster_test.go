@@ -81,20 +81,34 @@ func TestFillTokensKeepsThoseThatExist(t *testing.T) {
 	}
 }
 
+// needCRD leaves the cluster as it was. A test that calls it does not run in parallel.
+func (n namespace) needCRD() {
+	const crd = "crd/assemblies.esbnode.dev"
+	if n.kubectl("", "get", crd, "--ignore-not-found") == "" {
+		n.kubectl(render(n.t, "").json(`all("CustomResourceDefinition")`), "create", "-f-")
+		n.t.Cleanup(func() { n.kubectl("", "delete", crd, "--timeout=1m") })
+		n.kubectl("", "wait", "--for=condition=Established", crd)
+	}
+}
+
+func TestARenderHeedsWhatTheClusterHas(t *testing.T) {
+	n := newNamespace(t)
+	n.needCRD()
+	n.kubectl(render(t, "replicas: 0", "--namespace="+n.name).json(`set`), "create", "-f-")
+	r := render(t, "autoscaling: {enabled: true}", "--namespace="+n.name, "--dry-run=server", "--is-upgrade")
+	r.expect(`[all("CustomResourceDefinition")]`, `[]`)
+	r.expect(`set.spec.replicas`, `0`)
+}
+
 func TestUninstallRemovesOnlyOurFinalizer(t *testing.T) {
 	n := newNamespace(t)
-	const crd = "crd/assemblies.esbnode.dev"
 	uninstall := func() {
 		if err := chart.Uninstall(t.Context(), n.api, n.name, "esb-esbnode-test", []string{n.name}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if n.kubectl("", "get", crd, "--ignore-not-found") == "" {
-		uninstall()
-		n.kubectl(render(t, "").json(`all("CustomResourceDefinition")`), "create", "-f-")
-		t.Cleanup(func() { n.kubectl("", "delete", crd, "--timeout=1m") })
-		n.kubectl("", "wait", "--for=condition=Established", crd)
-	}
+	uninstall() // with nothing to do, and perhaps no CRD
+	n.needCRD()
 	const assembly = "---\napiVersion: esbnode.dev/v1\nkind: Assembly\nspec: {}\nmetadata: {name: %s, finalizers: [esbnode.dev/undeploy, %s]}\n"
 	resources := fmt.Sprintf(assembly, "shared", "example.com/hold")
 	for i := range 25 { // several pages

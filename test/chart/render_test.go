@@ -46,8 +46,8 @@ func TestTheDefaultIsATrial(t *testing.T) {
 
 func TestTheNotesWarnOfATrialOnly(t *testing.T) {
 	t.Parallel()
-	for values, want := range map[string]bool{"": true, everything(t): false} {
-		notes, err := run(values, "helm", "install", "esb", chartDir, "--dry-run=client", "--values=-")
+	for values, want := range map[string]bool{"": true, `kafka: {brokers: "a:9092"}`: false} {
+		notes, err := run(values, "helm", "install", "esb", chartDir, "--dry-run=client", "--set=crd.install=false", "--values=-")
 		if got := strings.Contains(notes, "THIS IS A TRIAL"); err != nil || got != want {
 			t.Errorf("the warning is there: %v, want %v (%v)", got, want, err)
 		}
