@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"google.golang.org/grpc/metadata"
+
+	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
 const (
@@ -15,6 +17,8 @@ const (
 	keyKey           = "esb-key"
 	keyIdempotency   = "idempotency-key"
 	keyAuthorization = "authorization"
+	keyTraceparent   = "traceparent"
+	keyTracestate    = "tracestate"
 	// trailerPrefix marks the headers of a reply that are trailers.
 	trailerPrefix = "grpc-trailer-"
 	binarySuffix  = "-bin"
@@ -88,6 +92,17 @@ func toMetadata(h headers) (header, trailer metadata.MD) {
 		}
 	}
 	return header, trailer
+}
+
+// setTrace makes the backend's span a child of the attempt's.
+func setTrace(md metadata.MD, trace nmr.Trace) {
+	if trace.Parent == "" {
+		return
+	}
+	md[keyTraceparent] = []string{trace.Parent}
+	if delete(md, keyTracestate); trace.State != "" {
+		md[keyTracestate] = []string{trace.State}
+	}
 }
 
 // appendValue adds a header's value in the form that metadata has, if it has one.

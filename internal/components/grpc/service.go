@@ -87,7 +87,7 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 		return nil, nmr.Faultf(nmr.CodeInvalid, "the message's operation must name a method of %s, and is %.100q", s.chosen.service, name)
 	}
 	if x.In.Properties[reserved.GRPCStream] == nmr.Bool(true) {
-		return s.grant(ctx, name, x.In)
+		return s.grant(ctx, name, x)
 	}
 	r, err := s.prepare(ctx, name, x.In)
 	if err != nil {
@@ -99,7 +99,7 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rpc, err := s.backend.begin(ctx, s.fullMethod(name), bearing(s.metadataFor(x.In), token), false, s.limit)
+	rpc, err := s.backend.begin(ctx, s.fullMethod(name), bearing(s.metadataFor(x), token), false, s.limit)
 	if err != nil {
 		return nil, err
 	}
@@ -185,8 +185,10 @@ func (s *service) fullMethod(name protoreflect.Name) string {
 	return "/" + string(s.chosen.service) + "/" + string(name)
 }
 
-func (s *service) metadataFor(in *nmr.Message) metadata.MD {
+func (s *service) metadataFor(x *nmr.Exchange) metadata.MD {
+	in := x.In
 	md, _ := toMetadata(in.Headers)
+	setTrace(md, x.Trace)
 	if !s.forwardCredentials {
 		maps.DeleteFunc(md, func(key string, _ []string) bool { return secure.IsCredential(key) })
 	}

@@ -44,7 +44,7 @@ type tickets struct {
 }
 
 // grant answers an inbound's call for a stream. It first reaches the backend, so that the breaker learns of an outage.
-func (s *service) grant(ctx context.Context, name protoreflect.Name, in *nmr.Message) (*nmr.Message, error) {
+func (s *service) grant(ctx context.Context, name protoreflect.Name, x *nmr.Exchange) (*nmr.Message, error) {
 	if s.given != nil {
 		if _, err := s.given.method(name); err != nil {
 			return nil, nmr.Faultf(failureCode(codes.Unimplemented), "%v", err)
@@ -59,7 +59,7 @@ func (s *service) grant(ctx context.Context, name protoreflect.Name, in *nmr.Mes
 	}
 	b := s.binding
 	ticket := b.tickets.issue(&pass{
-		backend: s.streams, method: s.fullMethod(name), metadata: bearing(s.metadataFor(in), token), token: token, limit: s.limit,
+		backend: s.streams, method: s.fullMethod(name), metadata: bearing(s.metadataFor(x), token), token: token, limit: s.limit,
 	})
 	if ticket == "" {
 		full := nmr.Errorf(nmr.CodeOverloaded, "the node is at its limit of %d streams to backends", b.tickets.room.limit)

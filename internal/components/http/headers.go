@@ -4,6 +4,8 @@ import (
 	"net/http"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	headerContentType    = "Content-Type"
 	headerContentLength  = "Content-Length"
 	headerEncoding       = "Content-Encoding"
+	headerTraceparent    = "Traceparent"
+	headerTracestate     = "Tracestate"
 )
 
 // first is Header.Get for a name that is already canonical.
@@ -24,6 +28,17 @@ func first(headers map[string][]string, name string) string {
 		return values[0]
 	}
 	return ""
+}
+
+// setTrace makes the backend's span a child of the attempt's. Headers that already say so stay as they came.
+func setTrace(headers http.Header, trace nmr.Trace) {
+	if trace.Parent == "" || trace.Parent == first(headers, headerTraceparent) {
+		return
+	}
+	headers[headerTraceparent] = []string{trace.Parent}
+	if delete(headers, headerTracestate); trace.State != "" {
+		headers[headerTracestate] = []string{trace.State}
+	}
 }
 
 // belongsToHop reports whether a header describes one connection or its framing.

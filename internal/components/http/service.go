@@ -88,6 +88,7 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 		if err != nil {
 			return nil, err
 		}
+		setTrace(request.Header, x.Trace)
 		token, err := s.oauth2.Token(ctx)
 		if err != nil {
 			return nil, err
