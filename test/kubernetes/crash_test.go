@@ -97,10 +97,11 @@ func (r *release) awaitSuccessor(restarts int, peers []*peer) {
 	r.kubectl("annotate", "pod", victim, "--overwrite", fmt.Sprint("restarts=", restarts)) // shows the peers that status once more
 	for _, p := range peers {
 		r.await(func() error {
-			if routed, err := p.routesToVictim(r.Context()); err != nil || !routed {
-				return fmt.Errorf("%s has no route to the successor (error: %v)", p.name, err)
+			routed, err := p.routesToVictim(r.Context())
+			if err == nil && !routed {
+				return fmt.Errorf("%s has no route to the successor", p.name)
 			}
-			return nil
+			return err
 		})
 	}
 	if rejoins := r.counters(victim)["esbnode_rejoins_total"]; rejoins > 0 {

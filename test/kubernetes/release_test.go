@@ -95,9 +95,9 @@ func (r *release) kubectl(args ...string) string {
 	return r.must(r.try("", "kubectl", args...))
 }
 
-func (r *release) helm(args ...string) string {
+func (r *release) helm(args ...string) {
 	r.Helper()
-	return r.must(r.try("", "helm", args...))
+	r.must(r.try("", "helm", args...))
 }
 
 func (r *release) apply(manifest string) {
