@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -76,7 +77,7 @@ func TestSecretsRotateWithoutAFailedRequest(t *testing.T) {
 	trials := steps.all()
 	with := func(key string) response { return r.http("far", "POST", "/in", "", "X-Api-Key: "+key) }
 	stop := meanwhile(t, func() error {
-		if got := with("kept-key"); got.StatusCode != 200 {
+		if got := with("kept-key"); got.StatusCode != http.StatusOK {
 			return fmt.Errorf("%d %s", got.StatusCode, got.body)
 		}
 		return nil
@@ -90,7 +91,7 @@ func TestSecretsRotateWithoutAFailedRequest(t *testing.T) {
 	for name, text := range map[string]string{"note": "bad", "still": "", "keys": "kept-key"} {
 		must(t, os.WriteFile(filepath.Join(r.Config.SecretsDir, "default", name), []byte(text), 0o600))
 	}
-	await(t, "the rewritten file", func() bool { return with("new-key").StatusCode == 401 })
+	await(t, "the rewritten file", func() bool { return with("new-key").StatusCode == http.StatusUnauthorized })
 	await(t, "the warnings", func() bool { return strings.Count(r.Log(), "cannot be used") >= 2 })
 	equal(t, "the last good values", r.call("far", "changing")+" "+r.call("far", "still"), "second still")
 	stop()
