@@ -171,7 +171,9 @@ func TestAProviderThatIsAwayStopsOnlyItsCallers(t *testing.T) {
 	hasStatus(t, err, codes.Unavailable, "identity provider")
 	equal(t, "another inbound", r.http("a", "POST", "/open", "").StatusCode, 200)
 	provider.Instead(nil)
-	await(t, "the caller to get in", func() bool { return r.http("a", "POST", "/jwt", "", "Authorization: "+bearer).StatusCode == http.StatusOK })
+	await(t, "the caller to get in", func() bool {
+		return r.http("a", "POST", "/jwt", "", "Authorization: "+bearer).StatusCode == http.StatusOK
+	})
 }
 
 func TestTheHTTPListenerAsksForACertificateOnlyWhileOneIsWanted(t *testing.T) {

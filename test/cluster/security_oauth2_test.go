@@ -53,7 +53,9 @@ func TestAnHTTPServiceWithOAuth2(t *testing.T) {
 	await(t, "the send", func() bool { return seen.total() == 1 })
 	equal(t, "dead letters", len(r.letters("a")), 0)
 
-	await(t, "a call", func() bool { return r.http("a", "POST", "/in", "", "Authorization: the caller's").StatusCode == http.StatusOK })
+	await(t, "a call", func() bool {
+		return r.http("a", "POST", "/in", "", "Authorization: the caller's").StatusCode == http.StatusOK
+	})
 	revoked.Store("Bearer access-1")
 	if got := r.http("a", "POST", "/in", ""); got.StatusCode != http.StatusServiceUnavailable || strings.Contains(got.body+r.Log(), "access-1") {
 		t.Errorf("a refused token gave %d %s", got.StatusCode, got.body)
