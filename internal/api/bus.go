@@ -4,7 +4,10 @@ import (
 	"context"
 	"strings"
 
+	"google.golang.org/grpc/metadata"
+
 	"github.com/esbnode/esbnode/internal/reserved"
+	"github.com/esbnode/esbnode/internal/telemetry"
 	"github.com/esbnode/esbnode/internal/wire"
 	"github.com/esbnode/esbnode/pkg/nmr"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
@@ -20,7 +23,7 @@ func (b *busService) Call(ctx context.Context, request *esbnodev1.CallRequest) (
 	if pattern == nmr.InOnly {
 		return nil, nmr.Errorf(nmr.CodeInvalid, "a call cannot be in-only: send the message instead")
 	}
-	x, err := newExchange(pattern, request.GetTo(), request.GetMessage())
+	x, err := newExchange(ctx, pattern, request.GetTo(), request.GetMessage())
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +38,7 @@ func (b *busService) Call(ctx context.Context, request *esbnodev1.CallRequest) (
 }
 
 func (b *busService) Send(ctx context.Context, request *esbnodev1.SendRequest) (*esbnodev1.SendResponse, error) {
-	x, err := newExchange(nmr.InOnly, request.GetTo(), request.GetMessage())
+	x, err := newExchange(ctx, nmr.InOnly, request.GetTo(), request.GetMessage())
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +48,7 @@ func (b *busService) Send(ctx context.Context, request *esbnodev1.SendRequest) (
 	return &esbnodev1.SendResponse{Id: x.In.ID}, nil
 }
 
-func newExchange(pattern nmr.Pattern, to string, message *esbnodev1.Message) (*nmr.Exchange, error) {
+func newExchange(ctx context.Context, pattern nmr.Pattern, to string, message *esbnodev1.Message) (*nmr.Exchange, error) {
 	address, err := nmr.ParseAddress("", to)
 	if err != nil {
 		return nil, nmr.Errorf(nmr.CodeInvalid, "%v", err)
@@ -59,5 +62,6 @@ func newExchange(pattern nmr.Pattern, to string, message *esbnodev1.Message) (*n
 	if message == nil {
 		message = &esbnodev1.Message{}
 	}
-	return &nmr.Exchange{Pattern: pattern, To: address, In: wire.ToMessage(message)}, nil
+	md, _ := metadata.FromIncomingContext(ctx)
+	return &nmr.Exchange{Pattern: pattern, To: address, In: wire.ToMessage(message), Trace: telemetry.TraceIn(md)}, nil
 }

@@ -180,6 +180,7 @@ func (n *Node) fail(err error) {
 	if err == nil {
 		return
 	}
+	n.log.Error("node cannot go on", "error", err)
 	n.ready.Store(false)
 	select {
 	case n.fatal <- fmt.Errorf("node %s cannot go on: %w", n.cfg.ID, err):

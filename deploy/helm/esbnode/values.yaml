@@ -123,7 +123,7 @@ tracing:
   # grpc or http
   protocol: grpc
   # The share of new traces to keep, from 0 to 1.
-  ratio: 0.1
+  ratio: 1
   # A Secret with headers for the receiver, as NAME=VALUE with commas between, and their key in it.
   headersSecret: ""
   headersKey: headers
