@@ -32,7 +32,10 @@ func TestAnHTTPServiceWithOAuth2(t *testing.T) {
 	backend := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		given := r.Header.Get("Authorization")
 		if seen.add(given); given == revoked.Load() {
-			http.Error(w, given+" is revoked", http.StatusUnauthorized)
+			w.WriteHeader(http.StatusUnauthorized)
+			if r.Header.Get("Quote") != "" {
+				fmt.Fprint(w, given, " is revoked")
+			}
 		}
 	}))
 	t.Cleanup(backend.Close)
@@ -56,12 +59,14 @@ func TestAnHTTPServiceWithOAuth2(t *testing.T) {
 	await(t, "a call", func() bool {
 		return r.http("a", "POST", "/in", "", "Authorization: the caller's").StatusCode == http.StatusOK
 	})
-	revoked.Store("Bearer access-1")
-	if got := r.http("a", "POST", "/in", ""); got.StatusCode != http.StatusServiceUnavailable || strings.Contains(got.body+r.Log(), "access-1") {
-		t.Errorf("a refused token gave %d %s", got.StatusCode, got.body)
+	for i, header := range []string{"Quote: yes", "Other: no"} {
+		revoked.Store(fmt.Sprint("Bearer access-", i+1))
+		if got := r.http("a", "POST", "/in", "", header); got.StatusCode != http.StatusServiceUnavailable || strings.Contains(got.body+r.Log(), "access-") {
+			t.Errorf("a refused token gave %d %s", got.StatusCode, got.body)
+		}
+		r.call("a", "ledger")
 	}
-	r.call("a", "ledger")
-	equal(t, "what the backend saw", seen.all(), map[string]int{"Bearer access-1": 3, "Bearer access-2": 1})
+	equal(t, "what the backend saw", seen.all(), map[string]int{"Bearer access-1": 3, "Bearer access-2": 2, "Bearer access-3": 1})
 }
 
 func TestAGRPCServiceWithOAuth2(t *testing.T) {

@@ -102,10 +102,13 @@ func (s *service) serve(ctx context.Context, x *nmr.Exchange) (*nmr.Message, err
 			return nil, a.failure(err)
 		}
 		defer response.Body.Close()
-		if response.StatusCode == http.StatusUnauthorized {
-			token.Drop()
-		}
 		reply, err := s.answer(a, response, x.Pattern)
+		if token != nil && response.StatusCode == http.StatusUnauthorized {
+			token.Drop()
+			// Passed on, the response would tell the caller that its own credential is wrong.
+			failure := nmr.AsFailure(err)
+			failure.Reply, err = nil, failure
+		}
 		return reply, token.Hide(err)
 	})(ctx, x)
 }
