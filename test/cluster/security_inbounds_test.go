@@ -217,3 +217,18 @@ func TestAnAuthThatSaysNothingIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAClientCertificateNeedsAListenerWithTLS(t *testing.T) {
+	r := newRig(t, whereabouts)
+	r.mountSecrets(map[string]string{"ca": securetest.Authority().CertPEM})
+	r.Start("a")
+	for flag, inbound := range map[string]string{
+		"--http-tls-cert": "http: {path: /in",
+		"--grpc-tls-cert": fmt.Sprintf("grpc: {service: grpc.testing.TestService, descriptorSet: %q", grpctest.DescriptorSet()),
+	} {
+		_, err := r.TryApply("a", document("guarded", "\n  inbounds: [{"+inbound+`, auth: {clientCert: {ca: "${secret:ca}"}}}, to: s}]`))
+		if !strings.Contains(fmt.Sprint(err), flag) {
+			t.Errorf("got %v, want a refusal that names %s", err, flag)
+		}
+	}
+}

@@ -94,6 +94,14 @@ func (g *Guard) Stamp(m *nmr.Message, principal string) {
 // WantsCertificate reports whether the listener must ask callers for one.
 func (g *Guard) WantsCertificate() bool { return g != nil && g.header == "" }
 
+// Health says why nobody can be admitted on a listener, whose TLS the flag turns on.
+func (g *Guard) Health(plainText bool, flag string) error {
+	if plainText && g.WantsCertificate() {
+		return fmt.Errorf("auth.clientCert needs a listener with TLS, and this node has no %s", flag)
+	}
+	return nil
+}
+
 // Close lets go of the guard's provider. It may be repeated.
 func (g *Guard) Close() {
 	if g != nil && g.release != nil {

@@ -59,7 +59,8 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 		defer in.guard.Close()
 		return stop(ctx)
 	}
-	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy}, nil
+	health := func() error { return in.guard.Health(b.tls == nil, "--grpc-tls-cert") }
+	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy, Health: health}, nil
 }
 
 // serveUnary chooses the inbound anew once the request is here, so that a slow caller holds up no update.

@@ -38,6 +38,7 @@ func (in *inbound) admit(w http.ResponseWriter, r *http.Request) (principal stri
 // some inbound wants one. A browser that is asked may prompt its user. Nil stays nil.
 func (b *Binding) ListenerTLS(settings *tls.Config) *tls.Config {
 	if settings == nil {
+		b.plainText.Store(true)
 		return nil
 	}
 	asking := settings.Clone()

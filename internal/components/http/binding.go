@@ -4,6 +4,7 @@ package httpbinding
 
 import (
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/esbnode/esbnode/internal/components/auth"
@@ -23,6 +24,7 @@ type Binding struct {
 	mounts       mounts
 	transports   transports
 	providers    auth.Providers
+	plainText    atomic.Bool
 	bodies       budget
 	transferTime time.Duration
 }

@@ -110,7 +110,8 @@ func (b *Binding) deployInbound(_ context.Context, d components.Deployment, s in
 		defer guard.Close()
 		return stop(ctx)
 	}
-	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy}, nil
+	health := func() error { return guard.Health(b.plainText.Load(), "--http-tls-cert") }
+	return &components.Unit{Start: start, Stop: stop, Undeploy: undeploy, Health: health}, nil
 }
 
 func (m *mount) serve(w http.ResponseWriter, r *http.Request) {
