@@ -45,14 +45,15 @@ type OAuth2 struct {
 // Check reports under /oauth2, and leaves to deployment whatever depends on a reference. Nil settings are sound.
 func (s *OAuth2) Check(report *components.Report) {
 	if s != nil {
-		s.check(checker{report, "/oauth2", true})
+		c := checker{report, "/oauth2", true}
+		s.check(c)
+		c.at("clientSecret").secret("secret", s.ClientSecret)
 	}
 }
 
 func (s *OAuth2) check(c checker) {
 	c.at("tokenUrl").url(s.TokenURL)
 	c.at("clientId").text(s.ClientID)
-	c.at("clientSecret").text(s.ClientSecret)
 	c.at("scopes").scopes(s.Scopes)
 	for _, name := range []string{"client_id", "client_secret", "grant_type", "scope"} {
 		if _, given := s.Params[name]; given {

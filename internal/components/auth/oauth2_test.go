@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/components/auth/authtest"
+	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -99,5 +100,13 @@ func TestAFailureLosesTheToken(t *testing.T) {
 	}
 	if kept := nmr.AsFailure(token.Hide(&nmr.Failure{Detail: []byte(`1`), Reply: &nmr.Message{}})); kept.Detail == nil || kept.Reply == nil {
 		t.Errorf("a failure without the token became %#v", kept)
+	}
+}
+
+func TestAClientSecretCannotBeWrittenOut(t *testing.T) {
+	for secret, want := range map[string]string{"${secret:client}": "[]", "hunter2": "[{/oauth2/clientSecret write the secret as"} {
+		var report components.Report
+		(&OAuth2{TokenURL: "https://login.example/token", ClientID: "bus", ClientSecret: secret}).Check(&report)
+		expect(t, secret, fmt.Sprint(report.Problems), want)
 	}
 }

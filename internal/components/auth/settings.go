@@ -50,12 +50,11 @@ func (s *Settings) Check(report *components.Report) {
 	if s == nil {
 		return
 	}
-	s.check(checker{report, "/auth", true})
+	c := checker{report, "/auth", true}
+	s.check(c)
 	if s.APIKey != nil {
 		for _, name := range slices.Sorted(maps.Keys(s.APIKey.Keys)) {
-			if !strings.Contains(strings.ReplaceAll(s.APIKey.Keys[name], "$${", ""), "${secret:") {
-				report.Problem("/auth/apiKey/keys/"+escaped(name), "write the key as ${secret:NAME}, since an assembly is stored as it is written")
-			}
+			c.at("apiKey").at("keys").at(name).secret("key", s.APIKey.Keys[name])
 		}
 	}
 }
@@ -149,11 +148,9 @@ func checkResolved(setting string, check func(checker)) (err error) {
 }
 
 func (c checker) at(field string) checker {
-	c.path += "/" + escaped(field)
+	c.path += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(field)
 	return c
 }
-
-func escaped(field string) string { return strings.NewReplacer("~", "~0", "/", "~1").Replace(field) }
 
 func (c checker) problem(format string, args ...any) { c.report.Problem(c.path, format, args...) }
 
@@ -162,6 +159,13 @@ func (c checker) known(text string) bool { return !c.unresolved || !strings.Cont
 func (c checker) text(text string) {
 	if strings.TrimSpace(text) == "" {
 		c.problem("this cannot be empty")
+	}
+}
+
+// secret refuses a credential that is written out. It is for settings whose references are unresolved.
+func (c checker) secret(what, text string) {
+	if !strings.Contains(strings.ReplaceAll(text, "$${", ""), "${secret:") {
+		c.problem("write the %s as ${secret:NAME}, since an assembly is stored as it is written", what)
 	}
 }
 
