@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
 	"google.golang.org/grpc/status"
 
+	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/secure"
 	esbnodev1 "github.com/esbnode/esbnode/proto/esbnode/v1"
 )
@@ -47,6 +48,15 @@ func authorize(tokens secure.Tokens, method string, header metadata.MD) error {
 		return status.Errorf(codes.PermissionDenied, "this needs a token of the role %s, and a %s token was given", needed, role)
 	}
 	return nil
+}
+
+// countRefusal counts an error of authorize, under the code that an inbound would give it.
+func (s *Server) countRefusal(err error) {
+	if status.Code(err) == codes.PermissionDenied {
+		s.Refusals.Count(auth.CodeForbidden)
+	} else {
+		s.Refusals.Count(auth.CodeUnauthenticated)
+	}
 }
 
 // whileAuthorized returns a context for a long-lived stream, which ends once its token has been withdrawn.

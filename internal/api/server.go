@@ -55,6 +55,9 @@ type Config struct {
 
 // Server is the gRPC server. It reports itself not ready until [Server.SetReady].
 type Server struct {
+	// Refusals is for the node to export.
+	Refusals secure.Refusals
+
 	grpc     *grpc.Server
 	health   *health.Server
 	inbounds *grpcbinding.Binding
@@ -70,7 +73,7 @@ type Server struct {
 
 // NewServer returns a server that is not listening yet.
 func NewServer(config Config) *Server {
-	s := &Server{health: health.NewServer(), tokens: config.Tokens, log: cmp.Or(config.Log, slog.Default())}
+	s := &Server{Refusals: secure.NewRefusals("api"), health: health.NewServer(), tokens: config.Tokens, log: cmp.Or(config.Log, slog.Default())}
 	s.running, s.stopped = semaphore.NewWeighted(math.MaxInt64), make(chan struct{})
 	s.open, s.close = context.WithCancel(context.Background())
 	s.inbounds = cmp.Or(config.Inbounds, grpcbinding.New(grpcbinding.Config{}))
@@ -159,6 +162,7 @@ func (s *Server) admit(ctx context.Context, rpc *tap.Info) (context.Context, err
 		return withoutNodeToken(ctx, s.tokens, rpc.Header), nil
 	}
 	if err := authorize(s.tokens, rpc.FullMethodName, rpc.Header); err != nil {
+		s.countRefusal(err)
 		return ctx, err
 	}
 	if roleFor(serviceOf(rpc.FullMethodName)) == secure.RoleAdmin { // an inbound may be about to serve it

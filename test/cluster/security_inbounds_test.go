@@ -23,6 +23,7 @@ import (
 	"github.com/esbnode/esbnode/internal/components/auth/authtest"
 	"github.com/esbnode/esbnode/internal/components/grpc/grpctest"
 	"github.com/esbnode/esbnode/internal/node/nodetest"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/internal/secure/securetest"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -230,5 +231,31 @@ func TestAClientCertificateNeedsAListenerWithTLS(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), flag) {
 			t.Errorf("got %v, want a refusal that names %s", err, flag)
 		}
+	}
+}
+
+func TestRefusalsAreCounted(t *testing.T) {
+	r := newRig(t, whereabouts)
+	r.mountSecrets(map[string]string{"key": "a-key"})
+	var err error
+	r.Config.Tokens, err = secure.NewTokens(map[secure.Role][]string{secure.RoleClient: {"a-client"}})
+	must(t, err)
+	r.Start("a").Apply("a", document("guarded", fmt.Sprintf(`
+  inbounds:
+    - {http: {path: /in, auth: &key {apiKey: {keys: {ann: "${secret:key}"}}}}, to: s}
+    - {grpc: {service: grpc.testing.TestService, descriptorSet: %q, auth: *key}, to: s}
+  services: [{name: s, probe: {}}]`, grpctest.DescriptorSet())))
+	equal(t, "with the key", r.http("a", "POST", "/in", "", "X-Api-Key: a-key").StatusCode, 200)
+	equal(t, "without", r.http("a", "POST", "/in", "").StatusCode, 401)
+	_, err = r.grpcClient("a").UnaryCall(t.Context(), &pb.SimpleRequest{})
+	hasStatus(t, err, codes.Unauthenticated, "API key")
+	for token, code := range map[string]codes.Code{"wrong": codes.Unauthenticated, "a-client": codes.PermissionDenied} {
+		ctx := withMetadata(t, "authorization", "Bearer "+token)
+		hasStatus(t, grpctest.Dial(t, r.Node("a").GRPCAddr()).Invoke(ctx, "/esbnode.v1.Admin/Apply", &pb.Empty{}, &pb.Empty{}), code, "token")
+	}
+	for _, labels := range []string{
+		`code="unauthenticated",entry="http"`, `code="unauthenticated",entry="grpc"`, `code="unauthenticated",entry="api"`, `code="forbidden",entry="api"`,
+	} {
+		equal(t, labels, r.metric("a", "esbnode_auth_refusals_total{"+labels), 1)
 	}
 }

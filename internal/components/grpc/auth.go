@@ -28,6 +28,7 @@ func (in *inbound) admit(ctx context.Context) (principal string, err error) {
 	if refusal == nil {
 		return principal, nil
 	}
+	in.binding.Refusals.Count(refusal.Failure.Code)
 	switch refusal.Failure.Code {
 	case auth.CodeUnauthenticated:
 		return "", wire.Status(codes.Unauthenticated, refusal.Failure)

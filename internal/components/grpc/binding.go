@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/esbnode/esbnode/internal/components/auth"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
@@ -47,6 +48,9 @@ type Config struct {
 
 // Binding is one node's grpc component, and the handler of its inbounds and relayed streams.
 type Binding struct {
+	// Refusals is for the node to export.
+	Refusals secure.Refusals
+
 	address  string
 	tls      *tls.Config
 	onlyGRPC func(name string) bool
@@ -64,7 +68,7 @@ type Binding struct {
 // New returns a binding with no inbounds. It starts nothing.
 func New(config Config) *Binding {
 	b := &Binding{
-		address: config.Address, tls: config.TLS, onlyGRPC: config.OnlyGRPC,
+		address: config.Address, tls: config.TLS, onlyGRPC: config.OnlyGRPC, Refusals: secure.NewRefusals(Name),
 		tickets:     tickets{life: ticketLife, room: budget{limit: maxStreams}},
 		transcoding: make(gate, largeAtOnce), receiving: make(chan struct{}, maxReceiving),
 		peers:   pool{linger: peerLinger},

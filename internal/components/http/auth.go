@@ -16,6 +16,7 @@ func (in *inbound) admit(w http.ResponseWriter, r *http.Request) (principal stri
 	if refusal == nil {
 		return principal, true
 	}
+	in.binding.Refusals.Count(refusal.Failure.Code)
 	status := statusOf(refusal.Failure)
 	switch refusal.Failure.Code {
 	case auth.CodeUnauthenticated:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/esbnode/esbnode/internal/components/auth"
+	"github.com/esbnode/esbnode/internal/secure"
 	"github.com/esbnode/esbnode/pkg/components"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -21,6 +22,9 @@ const (
 
 // Binding is one node's http component, and the handler that serves its inbounds.
 type Binding struct {
+	// Refusals is for the node to export.
+	Refusals secure.Refusals
+
 	mounts       mounts
 	transports   transports
 	providers    auth.Providers
@@ -31,7 +35,7 @@ type Binding struct {
 
 // New returns a binding with no inbounds. It starts nothing.
 func New() *Binding {
-	return &Binding{bodies: budget{limit: maxHeldBytes}, transferTime: maxTransferTime}
+	return &Binding{Refusals: secure.NewRefusals("http"), bodies: budget{limit: maxHeldBytes}, transferTime: maxTransferTime}
 }
 
 // Component describes the binding to a node.
