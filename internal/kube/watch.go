@@ -2,6 +2,8 @@ package kube
 
 import (
 	"context"
+	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -35,7 +38,7 @@ func (a *Agent) watch(w watcher) cache.Store {
 	log, failing := a.log.With("resource", w.resource.Resource, "namespace", w.namespace), false
 	note := func(err error) {
 		// These answers only have the informer ask in another way.
-		if a.life.Err() != nil || apierrors.IsInvalid(err) || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
+		if a.life.Err() != nil || apierrors.IsResourceExpired(err) || apierrors.IsGone(err) {
 			return
 		}
 		if err != nil && !failing {
@@ -49,7 +52,7 @@ func (a *Agent) watch(w watcher) cache.Store {
 	}
 	store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ObjectType: &unstructured.Unstructured{},
-		ListerWatcher: &cache.ListWatch{
+		ListerWatcher: plainLists{&cache.ListWatch{
 			ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 				options.LabelSelector = w.selector
 				list, err := objects.List(ctx, options)
@@ -60,11 +63,11 @@ func (a *Agent) watch(w watcher) cache.Store {
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 				options.LabelSelector = w.selector
-				events, err := objects.Watch(ctx, options)
+				events, err := beginWatch(ctx, objects, options)
 				note(err)
 				return events, err
 			},
-		},
+		}},
 		Transform: sight,
 		Handler: cache.ResourceEventHandlerFuncs{
 			AddFunc:    func(object any) { w.seen(object.(*sighting)) },
@@ -74,6 +77,42 @@ func (a *Agent) watch(w watcher) cache.Store {
 	a.watching.Go(func() { informer.RunWithContext(a.life) })
 	return store
 }
+
+// beginWatch fails if the API server is silent. Left alone, client-go tries for minutes, and then
+// returns an empty watch and no error.
+func beginWatch(ctx context.Context, objects dynamic.ResourceInterface, options metav1.ListOptions) (watch.Interface, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	patience := time.AfterFunc(requestWait, cancel)
+	events, err := objects.Watch(ctx, options)
+	if !patience.Stop() {
+		if err == nil {
+			events.Stop()
+		}
+		err = fmt.Errorf("the API server gave no answer in %v", requestWait)
+	}
+	if err != nil {
+		cancel()
+		return nil, err
+	}
+	return cancelling{events, cancel}, nil
+}
+
+// cancelling is a watch that frees its context when it is stopped.
+type cancelling struct {
+	watch.Interface
+	cancel context.CancelFunc
+}
+
+func (c cancelling) Stop() {
+	c.Interface.Stop()
+	c.cancel()
+}
+
+// plainLists keeps the informer from streaming its lists. It would pause between tries at
+// that for up to a minute, deaf to its context, and so hold up the node's stop.
+type plainLists struct{ *cache.ListWatch }
+
+func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 func sight(object any) (any, error) {
 	whole, fresh := object.(*unstructured.Unstructured)
