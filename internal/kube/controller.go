@@ -35,6 +35,8 @@ type controller struct {
 	queue workqueue.TypedRateLimitingInterface[string]
 	// setbacks has the *setback of each resource whose spec could not be deployed.
 	setbacks sync.Map
+	// standings has how each resource's assembly stood when it was last asked about, by a survey or for its status.
+	standings sync.Map
 }
 
 func newController(a *Agent, d *deploy.Deployer) *controller {
@@ -59,9 +61,8 @@ func (c *controller) run(ctx context.Context) {
 			c.queue.Add(name)
 		}
 	}
-	var known map[string]*esbnodev1.Assembly
 	for {
-		known = c.survey(ctx, known)
+		c.survey(ctx)
 		select {
 		case <-time.After(surveyEvery):
 		case <-ctx.Done():
@@ -71,19 +72,24 @@ func (c *controller) run(ctx context.Context) {
 }
 
 // survey queues the resources whose assemblies stand otherwise than before, in one round of questions for all.
-func (c *controller) survey(ctx context.Context, before map[string]*esbnodev1.Assembly) map[string]*esbnodev1.Assembly {
+func (c *controller) survey(ctx context.Context) {
 	now := map[string]*esbnodev1.Assembly{}
 	for _, a := range c.deployer.Describe(ctx, func(r *registry.Revision) bool { return c.hasResource(r.FullName()) }) {
 		now[a.Namespace+"/"+a.Name] = a
 	}
 	for _, store := range c.resources {
 		for _, name := range store.ListKeys() {
-			if !proto.Equal(before[name], now[name]) {
+			stored, _ := c.standings.Swap(name, now[name])
+			if before, _ := stored.(*esbnodev1.Assembly); !proto.Equal(before, now[name]) {
 				c.queue.Add(name)
 			}
 		}
 	}
-	return now
+	for name := range c.standings.Range {
+		if !c.hasResource(name.(string)) {
+			c.standings.Delete(name)
+		}
+	}
 }
 
 func (c *controller) workOnNext(ctx context.Context) (more bool) {

@@ -97,6 +97,17 @@ func TestStatusFollowsTheNodesWhoeverWritesIt(t *testing.T) {
 	r.awaitStatus("True Running generation 1 revision 1")
 }
 
+func TestStatusRecoversFromTroubleThatNoSurveySaw(t *testing.T) {
+	r := newRig(t).start("a")
+	r.apply(nodetest.Assembly("app", "\n  services: [{name: say, probe: {note: one}, placement: {labels: {node: b}}}]"))
+	r.awaitStatus("False Starting generation 1 revision 1", "waits for a live node")
+	r.start("b").awaitStatus("True Running") // a survey has just ended
+	r.Stop("b")
+	r.kubectl("", "annotate", "assembly", "app", "look=now")
+	r.awaitStatus("False Starting")
+	r.start("b").awaitStatus("True Running")
+}
+
 func TestTheBusCarriesOnWithoutTheAPIServer(t *testing.T) {
 	r := newRig(t).start("a")
 	r.apply(saying("note: one"))

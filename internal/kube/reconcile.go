@@ -68,8 +68,9 @@ func (c *controller) converge(ctx context.Context, r *resource) (verdict, error)
 		}
 	}
 	c.setbacks.Delete(r.fullName())
-	described := c.deployer.Describe(ctx, func(revision *registry.Revision) bool { return revision.FullName() == r.fullName() })
-	return verdictOn(cmp.Or(described...)), nil
+	standing := cmp.Or(c.deployer.Describe(ctx, func(revision *registry.Revision) bool { return revision.FullName() == r.fullName() })...)
+	c.standings.Store(r.fullName(), standing) // or trouble that is over by the next survey would stay in the status
+	return verdictOn(standing), nil
 }
 
 // deployed reports whether the assembly is the confirmed revision.
