@@ -16,7 +16,7 @@ import (
 
 type dialer = func(ctx context.Context, network, address string) (net.Conn, error)
 
-// watchThrough watches pods in a bubble's time, and returns what the watch says of its health.
+// watchThrough watches a namespace in a bubble's time, and returns what the watch says of its health.
 func watchThrough(t *testing.T, dial dialer) (*Agent, <-chan bool) {
 	a, err := New(Config{}, slog.New(slog.DiscardHandler))
 	if err != nil {
@@ -26,7 +26,7 @@ func watchThrough(t *testing.T, dial dialer) (*Agent, <-chan bool) {
 		t.Fatal(err)
 	}
 	working := make(chan bool, 1000)
-	a.watch(watcher{resource: pods, namespace: "default", seen: func(*sighting) {}, working: func(works bool) { working <- works }})
+	a.resources["default"] = a.watch(watcher{resource: Assemblies, namespace: "default", seen: func(*sighting) {}, working: func(works bool) { working <- works }})
 	return a, working
 }
 
@@ -52,7 +52,7 @@ func TestAnAPIServerThatFallsSilentCountsAsAway(t *testing.T) {
 		a, working := watchThrough(t, func(context.Context, string, string) (net.Conn, error) {
 			select {
 			case listed <- struct{}{}:
-				return answerOnce(`{"apiVersion": "v1", "kind": "PodList", "metadata": {"resourceVersion": "1"}, "items": []}`), nil
+				return answerOnce("200 OK", `{"apiVersion": "v1", "kind": "List", "metadata": {"resourceVersion": "1"}, "items": []}`), nil
 			default:
 				time.Sleep(30 * time.Second)
 				return nil, &net.OpError{Op: "dial", Err: os.ErrDeadlineExceeded}
@@ -67,12 +67,35 @@ func TestAnAPIServerThatFallsSilentCountsAsAway(t *testing.T) {
 	})
 }
 
-func answerOnce(body string) net.Conn {
+func TestANamespaceThatIsTakenAwayHoldsNoAssembly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listed := make(chan struct{}, 1)
+		a, _ := watchThrough(t, func(context.Context, string, string) (net.Conn, error) {
+			select {
+			case listed <- struct{}{}:
+				return answerOnce("200 OK", `{"apiVersion": "v1", "kind": "List", "metadata": {"resourceVersion": "1"},
+					"items": [{"apiVersion": "esbnode.dev/v1", "kind": "Assembly", "metadata": {"namespace": "default", "name": "app"}}]}`), nil
+			default:
+				return answerOnce("403 Forbidden", ""), nil
+			}
+		})
+		defer a.Close()
+		if synctest.Wait(); a.Managed("default/app") == nil {
+			t.Fatal("the resource was not seen")
+		}
+		time.Sleep(time.Minute)
+		if err := a.Managed("default/app"); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func answerOnce(status, body string) net.Conn {
 	client, server := net.Pipe()
 	go func() {
 		defer server.Close()
 		_, _ = server.Read(make([]byte, 4<<10))
-		_, _ = server.Write([]byte("HTTP/1.0 200 OK\r\nContent-Type: application/json\r\n\r\n" + body))
+		_, _ = server.Write([]byte("HTTP/1.0 " + status + "\r\nContent-Type: application/json\r\n\r\n" + body))
 	}()
 	return client
 }

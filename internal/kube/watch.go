@@ -59,6 +59,10 @@ func (a *Agent) watch(w watcher) cache.Store {
 				if err != nil {
 					note(err)
 				}
+				// Deleting a namespace takes our role too. What was seen there must not stay in the store for ever.
+				if apierrors.IsForbidden(err) {
+					return &unstructured.UnstructuredList{}, nil
+				}
 				return list, err
 			},
 			WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
