@@ -27,7 +27,6 @@ const (
 // TestCrash measures how soon after Kubernetes' report the peers drop a crashed container's routes.
 func TestCrash(t *testing.T) {
 	r := install(t, "--set", "minReadySeconds=0,extraArgs={--missed-alives=30}") // silence takes 15 s to show
-	t.Parallel()
 	r.awaitNodes(3)
 	r.deploy(example + "restock.yaml")
 	peers := []*peer{r.dial(pod(0)), r.dial(pod(1))}
@@ -52,6 +51,7 @@ func TestCrash(t *testing.T) {
 			t.Errorf("%s should have dropped them within 1 s", p.name)
 		}
 	}
+	t.Parallel() // only now, so that the other tests' starting pods take no CPU from the measurement
 	r.awaitSuccessor(2, peers)
 	for i, p := range peers {
 		after := r.counters(p.name)
