@@ -196,6 +196,21 @@ func TestUnsampledTracesRecordNothing(t *testing.T) {
 	equal(t, "the spans, all of the last order", len(spans.spans), 8)
 }
 
+func TestAReceiverThatHangsHoldsUpNeitherTrafficNorAStop(t *testing.T) {
+	t.Parallel()
+	deaf, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	defer deaf.Close()
+	r := newRig(t, puppet(puppets["go"]).install(t, t.TempDir()))
+	r.Config.Tracing.Endpoint = "http://" + deaf.Addr().String()
+	r.Start("a").Apply("a", app(""))
+	for range 1500 { // more spans than a node holds
+		_, err := r.Node("a").Channel().Call(t.Context(), nmr.Address{Name: "default/sink"}, &nmr.Message{})
+		must(t, err)
+	}
+	r.Stop("a")
+}
+
 func TestWithoutAReceiverTracesPassThrough(t *testing.T) {
 	t.Parallel()
 	j := newJourney(t, newRig(t, puppet(puppets["go"]).install(t, t.TempDir())))
