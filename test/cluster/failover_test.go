@@ -142,7 +142,7 @@ func TestPeersDeliverTheSendsOfANodeThatNeverReturns(t *testing.T) {
 	await(t, "c to begin", func() bool { return entered.total() > 0 })
 	r.Kill("c")
 	seen.awaitOnceEach(t, ids...)
-	equal(t, "c's state", r.View("a", "c").State, "gone")
+	await(t, "a to list c as gone", func() bool { return r.View("a", "c").State == "gone" })
 }
 
 func TestNothingIsStrandedByARestartWithFewerNodes(t *testing.T) {

@@ -196,16 +196,22 @@ func (r rig) http(id, method, path, body string, headers ...string) response {
 }
 
 // metric sums the node's series whose name and labels start with prefix.
-func (r rig) metric(id, prefix string) (sum float64) {
+func (r rig) metric(id, prefix string) float64 {
+	r.t.Helper()
+	sum, _ := r.scrape(id, prefix)
+	return sum
+}
+
+func (r rig) scrape(id, prefix string) (sum float64, found bool) {
 	r.t.Helper()
 	for line := range strings.Lines(fetch(r.t, "GET", "http://"+r.Node(id).OpsAddr()+"/metrics", "").body) {
 		if fields := strings.Fields(line); strings.HasPrefix(line, prefix) {
 			value, err := strconv.ParseFloat(fields[len(fields)-1], 64)
 			must(r.t, err)
-			sum += value
+			sum, found = sum+value, true
 		}
 	}
-	return sum
+	return sum, found
 }
 
 // tally counts what providers see.

@@ -25,7 +25,10 @@ func (r rig) series(id, text string) (found []string) {
 
 func (r rig) awaitMetric(id, series string, want float64) {
 	r.t.Helper()
-	await(r.t, series+" on "+id, func() bool { return r.metric(id, series) == want && len(r.series(id, series)) > 0 })
+	await(r.t, series+" on "+id, func() bool {
+		sum, found := r.scrape(id, series)
+		return found && sum == want
+	})
 }
 
 func TestCallersAddNoSeriesAndDeletionLeavesNone(t *testing.T) {
