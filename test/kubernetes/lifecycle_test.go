@@ -26,6 +26,10 @@ func TestLifecycle(t *testing.T) {
 
 	traffic := r.startTraffic()
 	traffic.smoothly("at rest", func() { traffic.flow() })
+	traffic.phase("crash", func() {
+		r.crash()
+		r.awaitRestart(1)
+	})
 	traffic.smoothly("upgrade", func() { r.replaceNodes(3, "--wait", "--set", "podAnnotations.upgraded=once") })
 	traffic.smoothly("scaling 3 to 5", func() { r.scale(5) })
 	traffic.smoothly("scaling 5 to 2", func() { r.scale(2) })
