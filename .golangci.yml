@@ -94,6 +94,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - {path: internal/gendocs/, linters: [depguard]} # a tool, above every layer
+      - {path: board.go, linters: [staticcheck], text: dashboardv2} # the classic model is the one that every Grafana loads
 formatters:
   enable: [gofmt, goimports]
   settings:
