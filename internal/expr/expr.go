@@ -29,17 +29,30 @@ func (e *Expr) Eval(ctx context.Context, s *Scope) (any, error) {
 	return e.program.run(ctx, s)
 }
 
-// Text is [Expr.Eval] for a place that takes text. A string is itself, null is
-// empty, and anything else is written as JSON.
+// Text is [Expr.Eval] for a place that takes text.
 func (e *Expr) Text(ctx context.Context, s *Scope) (string, error) {
 	result, err := e.Eval(ctx, s)
-	if err != nil || result == nil {
-		return "", err
+	return TextOf(result), err
+}
+
+// TextOf writes a result as text. A string is itself, null is empty, and anything else is its JSON.
+func TextOf(result any) string {
+	if text, ok := result.(string); ok || result == nil {
+		return text
 	}
-	if text, ok := result.(string); ok {
-		return text, nil
-	}
-	return string(Encode(result)), nil
+	return string(Encode(result))
+}
+
+// FailureObject returns a failure as $error shows it.
+func FailureObject(f *nmr.Failure) any {
+	detail, _ := parseJSON(f.Detail) // a failure's detail is JSON, or empty
+	return map[string]any{"kind": string(f.Kind), "code": f.Code, "message": f.Message, "service": orNull(f.Service), "detail": detail}
+}
+
+// Holds is [Expr.Eval] for a condition. As in jq, all but false and null is true.
+func (e *Expr) Holds(ctx context.Context, s *Scope) (bool, error) {
+	result, err := e.Eval(ctx, s)
+	return result != nil && result != false, err
 }
 
 // Encode writes a result of [Expr.Eval] as compact JSON, with its keys sorted.

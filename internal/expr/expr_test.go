@@ -87,7 +87,7 @@ func TestCompileErrorsSayWhere(t *testing.T) {
 		`"é" | ]`:               `jq: unexpected token "]", at line 1, column 7 of the program`,
 		"{a: .b":                `jq: unexpected EOF, at line 1, column 7 of the program`,
 		".total | total":        `jq: function not defined: total/0, at line 1, column 10 of the program`,
-		"1,\n$reqest.path":      `jq: variable not defined: $reqest (there are $message, $request and $vars), at line 2, column 1 of the program`,
+		"1,\n$reqest.path":      `jq: variable not defined: $reqest (there are $message, $request, $vars, $error, $part and $reply), at line 2, column 1 of the program`,
 		`input`:                 `jq: input(s)/0 is not allowed`,
 		`import "a" as a; .`:    `jq: cannot load module: "a"`,
 		`import "a" as $a; $a`:  `jq: cannot load module: "a"`,
@@ -172,7 +172,7 @@ func TestVariables(t *testing.T) {
 			reserved.HTTPParam + "sku": nmr.String("a/b"), reserved.HTTPQuery: nmr.String("id=A,B&q=a%26b&k=1&k=2&flag&bad=%zz"),
 		},
 	}
-	expect(t, "$message", outcome(t, "$message", m), `{"headers":{"x-one":"1","x-two":["1","2"]},"id":"m1","key":"k","operation":"add",`+
+	expect(t, "$message", outcome(t, "$message", m), `{"headers":{"x-one":"1","x-two":["1","2"]},"id":"m1","key":"k","operation":"add","priority":0,`+
 		`"properties":{"double":1.5,"long":590518626939830271,"yes":true}}`)
 	expect(t, "$request", outcome(t, "$request", m),
 		`{"method":"GET","params":{"sku":"a/b"},"path":"/stock/a%2Fb","principal":"ann","query":{"flag":"","id":"A,B","k":["1","2"],"q":"a&b"}}`)

@@ -29,7 +29,7 @@ type program struct {
 	runs       atomic.Uint64
 	hasRegexps bool
 	// What the program may look at. The rest is never built.
-	body, message, request, vars bool
+	body, message, request, vars, reply bool
 }
 
 func compile(source string) (*program, error) {
@@ -44,6 +44,7 @@ func compile(source string) (*program, error) {
 		message:    strings.Contains(source, "$message"),
 		request:    strings.Contains(source, "$request"),
 		vars:       strings.Contains(source, "$vars"),
+		reply:      strings.Contains(source, "$reply"),
 	}
 	if err := p.generate(); err != nil {
 		return nil, locate(source, err)
@@ -53,7 +54,7 @@ func compile(source string) (*program, error) {
 
 // generate gives gojq no loader of modules, environment or inputs, so a program reaches none.
 func (p *program) generate() error {
-	code, err := gojq.Compile(p.query, gojq.WithVariables([]string{"$message", "$request", "$vars"}))
+	code, err := gojq.Compile(p.query, gojq.WithVariables([]string{"$message", "$request", "$vars", "$error", "$part", "$reply"}))
 	if err == nil {
 		p.code.Store(code)
 	}
@@ -72,7 +73,7 @@ func locate(source string, err error) error {
 			offset = at[2]
 		}
 		if name[1][0] == '$' {
-			err = fmt.Errorf("%w (there are $message, $request and $vars)", err)
+			err = fmt.Errorf("%w (there are $message, $request, $vars, $error, $part and $reply)", err)
 		}
 	}
 	if offset < 0 {
@@ -87,14 +88,19 @@ func (p *program) run(ctx context.Context, s *Scope) (result any, err error) {
 	if err := ctx.Err(); err != nil {
 		return nil, nmr.AsFailure(err)
 	}
-	var body, message, request, vars any
+	var body, message, request, vars, reply any
 	if p.body {
-		if body, err = s.body.read("the body", s.MaxBytes); err != nil {
+		if body, err = s.Body(); err != nil {
 			return nil, err
 		}
 	}
 	if p.vars {
 		if vars, err = s.varsObject(); err != nil {
+			return nil, err
+		}
+	}
+	if p.reply {
+		if reply, err = s.Reply.read("$reply", s.MaxBytes); err != nil {
 			return nil, err
 		}
 	}
@@ -108,7 +114,7 @@ func (p *program) run(ctx context.Context, s *Scope) (result any, err error) {
 		_ = p.generate() // it has compiled before
 	}
 	watch := newWatch(ctx, s.MaxBytes)
-	result, err = only(p.code.Load().RunWithContext(watch, body, message, request, vars), s.MaxBytes)
+	result, err = only(p.code.Load().RunWithContext(watch, body, message, request, vars, s.Error, s.Part, reply), s.MaxBytes)
 	if watch.verdict != nil {
 		return nil, watch.verdict
 	}

@@ -2,9 +2,11 @@ package expr
 
 import (
 	"encoding/json"
+	"maps"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -15,10 +17,13 @@ import (
 type Scope struct {
 	// MaxBytes bounds an unpacked body and a result. It starts as the default message limit.
 	MaxBytes int
+	// These are $error, $part and $reply, which only some steps give a value.
+	Error, Part any
+	Reply       Body
 
 	in   *nmr.Message
 	body Body
-	vars map[string]*Body
+	vars map[string]func() (any, error)
 
 	message, request map[string]any
 }
@@ -28,22 +33,37 @@ func NewScope(in *nmr.Message) *Scope {
 	return &Scope{MaxBytes: nmr.Limits{}.WithDefaults().MessageBytes, in: in, body: BodyOf(in)}
 }
 
+// Fork returns a scope that starts out alike, for another goroutine.
+func (s *Scope) Fork() *Scope {
+	fork := *s
+	fork.vars = maps.Clone(s.vars)
+	return &fork
+}
+
+// SetMessage replaces $message.
+func (s *Scope) SetMessage(in *nmr.Message) { s.in, s.message = in, nil }
+
+// Body returns ".".
+func (s *Scope) Body() (any, error) { return s.body.read("the body", s.MaxBytes) }
+
 // SetBody replaces ".". $message and $request stay as they are.
 func (s *Scope) SetBody(body Body) { s.body = body }
 
 // SetVar sets a field of $vars.
 func (s *Scope) SetVar(name string, value Body) {
 	if s.vars == nil {
-		s.vars = map[string]*Body{}
+		s.vars = map[string]func() (any, error){}
 	}
-	s.vars[name] = &value
+	// Forks share it, so it is parsed once for them all.
+	maxBytes := s.MaxBytes
+	s.vars[name] = sync.OnceValues(func() (any, error) { return value.read("$vars."+name, maxBytes) })
 }
 
 // varsObject is made anew each time, because an earlier result may hold the last one.
 func (s *Scope) varsObject() (map[string]any, error) {
 	vars := make(map[string]any, len(s.vars))
-	for name, body := range s.vars {
-		value, err := body.read("$vars."+name, s.MaxBytes)
+	for name, read := range s.vars {
+		value, err := read()
 		if err != nil {
 			return nil, err
 		}
@@ -75,6 +95,7 @@ func (s *Scope) messageObject() map[string]any {
 		"id":         orNull(s.in.ID),
 		"key":        orNull(s.in.Key),
 		"operation":  orNull(s.in.Operation),
+		"priority":   s.in.Priority,
 		"properties": properties,
 		"headers":    fields(headers),
 	}

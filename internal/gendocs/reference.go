@@ -64,7 +64,9 @@ func (p *page) section(title, summary string, text json.RawMessage) error {
 }
 
 func (p *page) table(s *schema, subject string) {
-	if s.Properties == nil {
+	if s.Ref != "" {
+		fmt.Fprintf(p, "\n%s %s.\n", subject, p.typeOf(s))
+	} else if s.Properties == nil {
 		fmt.Fprintf(p, "\n%s a %s.\n", subject, p.typeOf(s))
 	}
 	if rows := p.rows(s, ""); rows != "" {

@@ -5,6 +5,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/esbnode/esbnode/pkg/components"
@@ -28,18 +29,18 @@ func (s steps) Check(report *components.Report) {
 
 func deploy(_ context.Context, d components.Deployment, s steps) (*components.Unit, error) {
 	var report components.Report
-	actions := s.compile(site{report: &report, deployment: &d})
+	all := s.compile(site{report: &report, deployment: &d, last: true})
 	if len(report.Problems) > 0 {
 		return nil, fmt.Errorf("flow%s: %s", report.Problems[0].Path, report.Problems[0].Text)
 	}
 	maxBytes := d.Channel.Limits().MessageBytes
 	return &components.Unit{Serve: nmr.Simple(func(ctx context.Context, in *nmr.Message) (*nmr.Message, error) {
 		r := newRun(in, maxBytes)
-		for _, act := range actions {
-			if err := act(ctx, r); err != nil {
-				return nil, err
-			}
+		if err := all(ctx, r); errors.Is(err, errFiltered) {
+			return r.finish(nil), nil
+		} else if err != nil {
+			return nil, err
 		}
-		return r.reply(), nil
+		return r.finish(r.reply()), nil
 	})}, nil
 }

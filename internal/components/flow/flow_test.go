@@ -57,11 +57,7 @@ func TestBodyAlongTheSteps(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			b := newBus(t).flow("main", c.steps).backend("shop/stock", body(`{"left": 5}`), nil)
 			expect(t, "reply", string(b.call(body(`{"n": 1}`)).Body), c.want)
-			var seen []string
-			for _, in := range b.seen {
-				seen = append(seen, string(in.Body))
-			}
-			expect(t, "requests", seen, c.seen)
+			expect(t, "requests", b.seenBodies(), c.seen)
 		})
 	}
 }
@@ -161,6 +157,24 @@ func TestCheck(t *testing.T) {
 		{`[{transform: {jq: ''}}]`, "/0/transform/jq", "missing query"},
 		{`[{send: a, key: {jq: $mesage}}]`, "/0/key/jq", "$mesage"},
 		{`[{call: a, operation: {jq: nope}}]`, "/0/operation/jq", "nope/0"},
+		{`[{filter: ".n > 1"}]`, "/0/filter", "write {jq: PROGRAM}"},
+		{`[{filter: {jq: .}, into: x}]`, "/0/into", "it takes no option"},
+		{`[{choice: []}]`, "/0/choice", "at least one branch"},
+		{`[{choice: [{when: true, then: [{call: a}]}]}]`, "/0/choice/0/when", "literal"},
+		{`[{choice: [{when: {jq: .}, then: [{call: a}]}], otherwise: []}]`, "/0/otherwise", "at least one step"},
+		{`[{split: {jq: .}}]`, "/0/split", "needs each"},
+		{`[{split: {jq: .}, each: [{send: a, merge: {jq: .}}]}]`, "/0/each/0/merge", "send does not take merge"},
+		{`[{parallel: {}}]`, "/0/parallel", "1 to 256 branches"},
+		{`[{parallel: {a/b: [{into: x}]}}]`, "/0/parallel/a~1b/0", "needs a verb"},
+		{`[{try: [{call: a}]}]`, "/0/try", "needs catch"},
+		{`[{try: [{call: a}], catch: [{codes: [], then: [{log: x}]}]}]`, "/0/catch/0/codes", "match nothing"},
+		{`[{fault: {message: x}}]`, "/0/fault/code", "needs a code"},
+		{`[{set: {}}]`, "/0/set", "sets nothing"},
+		{`[{set: {priority: 10}}]`, "/0/set/priority", "from 0 to 9"},
+		{`[{set: {status: created}}]`, "/0/set/status", "from 200 to 599"},
+		{`[{set: {properties: {esb.principal: root}}}]`, "/0/set/properties/esb.principal", "belong to the bus"},
+		{`[{set: {headers: {"X Y": 1}}}]`, "/0/set/headers/X Y", "not a header's name"},
+		{`[{set: {replyHeaders: {content-encoding: gzip}}}]`, "/0/set/replyHeaders/content-encoding", "follows from the body"},
 	} {
 		var report components.Report
 		flow.Component().Service.Check(toJSON(t, c.steps), &report)

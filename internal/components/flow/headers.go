@@ -2,6 +2,7 @@ package flow
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 )
@@ -47,4 +48,20 @@ func withEncoding(h, source headers) headers {
 		}
 	}
 	return h
+}
+
+// overlay returns a copy of h in which each of the changes replaces its namesake. One without values removes it.
+func overlay(h, changes headers) headers {
+	result := make(headers, len(h)+len(changes))
+	for name, values := range h {
+		if _, changed := changes[http.CanonicalHeaderKey(name)]; !changed {
+			result[name] = values
+		}
+	}
+	for name, values := range changes {
+		if len(values) > 0 {
+			result[name] = values
+		}
+	}
+	return result
 }

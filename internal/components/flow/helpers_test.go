@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"log/slog"
+	"sync"
 	"testing"
 
 	"github.com/goccy/go-yaml"
@@ -24,6 +26,8 @@ type bus struct {
 	channel *nmr.Channel
 	// seen holds what the backends were given, in order.
 	seen []*nmr.Message
+	mu   sync.Mutex
+	log  bytes.Buffer
 }
 
 func newBus(t testing.TB) *bus {
@@ -43,7 +47,7 @@ func toJSON(t testing.TB, steps string) []byte {
 
 func (b *bus) flow(name, steps string) *bus {
 	b.t.Helper()
-	d := components.Deployment{Namespace: "shop", Service: "shop/" + name, Channel: b.channel}
+	d := components.Deployment{Namespace: "shop", Service: "shop/" + name, Channel: b.channel, Log: slog.New(slog.NewTextHandler(&b.log, nil))}
 	unit, err := flow.Component().Service.Deploy(b.t.Context(), d, toJSON(b.t, steps))
 	if err != nil {
 		b.t.Fatal(err)
@@ -54,6 +58,8 @@ func (b *bus) flow(name, steps string) *bus {
 
 func (b *bus) backend(service string, reply *nmr.Message, err error) *bus {
 	b.router.Activate(nmr.Endpoint{Service: service, Handler: nmr.Simple(func(_ context.Context, in *nmr.Message) (*nmr.Message, error) {
+		b.mu.Lock()
+		defer b.mu.Unlock()
 		b.seen = append(b.seen, in)
 		return reply, err
 	})})
@@ -71,6 +77,28 @@ func (b *bus) call(in *nmr.Message) *nmr.Message {
 		b.t.Fatal(err)
 	}
 	return reply
+}
+
+// serve hosts a handler as a service of the shop.
+func (b *bus) serve(name string, serve func(context.Context, *nmr.Message) (*nmr.Message, error)) *bus {
+	b.router.Activate(nmr.Endpoint{Service: "shop/" + name, Handler: nmr.Simple(serve)})
+	return b
+}
+
+// outcome is the reply's body, or the failure's kind and code.
+func (b *bus) outcome(request string) string {
+	reply, err := b.try(body(request))
+	if failure := nmr.AsFailure(err); failure != nil {
+		return string(failure.Kind) + " " + failure.Code
+	}
+	return string(reply.Body)
+}
+
+func (b *bus) seenBodies() (bodies []string) {
+	for _, in := range b.seen {
+		bodies = append(bodies, string(in.Body))
+	}
+	return bodies
 }
 
 func body(text string) *nmr.Message { return &nmr.Message{Body: []byte(text)} }

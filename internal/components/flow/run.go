@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"maps"
 
 	"github.com/esbnode/esbnode/internal/expr"
@@ -15,6 +16,16 @@ const jsonType = "application/json"
 type run struct {
 	in    *nmr.Message
 	scope *expr.Scope
+	content
+	// iteration says which part of each enclosing split this is. Message ids are derived from it.
+	iteration string
+	// status and replyHeaders are what set has chosen for the flow's reply.
+	status       int64
+	replyHeaders headers
+}
+
+// content is the present body.
+type content struct {
 	// answer is the latest reply that replaced the body, if any.
 	answer *nmr.Message
 	// computed says that the body is a transform's result, which is encoded only when it leaves.
@@ -29,9 +40,36 @@ func newRun(in *nmr.Message, maxBytes int) *run {
 	return &run{in: in, scope: scope}
 }
 
+// fork returns a run that starts out alike, and whose changes are its own.
+func (r *run) fork() *run {
+	fork := *r
+	fork.scope = r.scope.Fork()
+	return &fork
+}
+
+func (r *run) restore(earlier content) {
+	switch r.content = earlier; {
+	case r.computed:
+		r.scope.SetBody(expr.Result(r.result))
+	case r.answer != nil:
+		r.scope.SetBody(expr.BodyOf(r.answer))
+	default:
+		r.scope.SetBody(expr.BodyOf(r.in))
+	}
+}
+
 func (r *run) takeResult(result any) {
 	r.computed, r.result, r.encoded = true, result, nil
 	r.scope.SetBody(expr.Result(result))
+}
+
+// keep makes a result the body, unless into names a variable for it.
+func (r *run) keep(result any, into string) {
+	if into == "" {
+		r.takeResult(result)
+	} else {
+		r.scope.SetVar(into, expr.Result(result))
+	}
 }
 
 func (r *run) takeReply(reply *nmr.Message) {
@@ -88,4 +126,20 @@ func (r *run) reply() *nmr.Message {
 	}
 	m.Body, m.ContentType = r.body()
 	return &m
+}
+
+// finish gives the reply, which is nil after a filter, its chosen status and headers.
+func (r *run) finish(reply *nmr.Message) *nmr.Message {
+	if r.status == 0 && r.replyHeaders == nil {
+		return reply
+	}
+	reply = cmp.Or(reply, &nmr.Message{}).Clone()
+	reply.Headers = overlay(reply.Headers, r.replyHeaders)
+	if r.status != 0 {
+		if reply.Properties == nil {
+			reply.Properties = nmr.Properties{}
+		}
+		reply.Properties[reserved.HTTPStatus] = nmr.Long(r.status)
+	}
+	return reply
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -15,13 +16,30 @@ import (
 type steps []step
 
 type step struct {
-	Transform *transform `json:"transform" doc:"Verb: computes a new JSON body."`
-	Call      *string    `json:"call" doc:"Verb: calls this service or interface with the body, and waits. The reply replaces the body; a fault or an error ends the flow."`
-	Send      *string    `json:"send" doc:"Verb: sends the body to this service or interface, and goes on once the message is stored. The body stays as it is."`
+	Transform *transform       `json:"transform" doc:"Verb: computes a new JSON body."`
+	Call      *string          `json:"call" doc:"Verb: calls this service or interface with the body, and waits. The reply replaces the body; a fault or an error ends the flow."`
+	Send      *string          `json:"send" doc:"Verb: sends the body to this service or interface, and goes on once the message is stored. The body stays as it is."`
+	Enrich    *string          `json:"enrich" doc:"Verb: calls this service or interface, and merges its reply into the body."`
+	Tap       *string          `json:"tap" doc:"Verb: sends a copy to this service or interface. If that fails, the flow logs it and goes on."`
+	Set       *assignments     `json:"set" doc:"Verb: changes the message for the steps that follow, or the status and headers of the flow's reply."`
+	Filter    expr.Value       `json:"filter" doc:"Verb: goes on only if this {jq: ...} is neither false nor null. Otherwise the flow ends well, with an empty reply."`
+	Choice    []branch         `json:"choice" doc:"Verb: takes the steps of the first branch whose condition holds."`
+	Split     expr.Value       `json:"split" doc:"Verb: takes each item of the array that this {jq: ...} gives through the steps of each. The body stays as it is."`
+	Parallel  map[string]steps `json:"parallel" doc:"Verb: takes the message through each of these named lists of steps at once. The result is an object of the bodies that they leave."`
+	Try       steps            `json:"try" doc:"Verb: takes these steps, and hands their failure to catch."`
+	Fault     *fault           `json:"fault" doc:"Verb: ends the flow with a fault."`
+	Log       expr.Value       `json:"log" doc:"Verb: writes this literal or {jq: ...} to the node's log."`
 
-	Into      *string    `json:"into" doc:"For transform and call: puts the result in the field of $vars that has this name, and leaves the body as it is."`
-	Operation expr.Value `json:"operation" doc:"For call and send: the operation to ask for, as a literal or {jq: ...}. Without it the message has none."`
-	Key       expr.Value `json:"key" doc:"For call and send: the message's key, as a literal or {jq: ...}. Without it the message has the key of the flow's request."`
+	Into        *string    `json:"into" doc:"For transform, call, parallel and split: puts the result in the field of $vars that has this name, and leaves the body as it is. That of a split is an array of the bodies that its parts leave."`
+	Operation   expr.Value `json:"operation" doc:"For call, send, enrich and tap: the operation to ask for, as a literal or {jq: ...}. Without it the message has none."`
+	Key         expr.Value `json:"key" doc:"For call, send, enrich and tap: the message's key, as a literal or {jq: ...}. Without it the message has the key of the flow's request."`
+	Body        expr.Value `json:"body" doc:"For call, send, enrich and tap: a literal or {jq: ...} to send as JSON, instead of the present body."`
+	Merge       expr.Value `json:"merge" doc:"For enrich: the {jq: ...} that makes the new body from . and $reply. Without it, that is . + $reply."`
+	Otherwise   steps      `json:"otherwise" doc:"For choice: the steps to take if no condition holds."`
+	Each        steps      `json:"each" doc:"For split: the steps for each part, whose body is its item."`
+	Concurrency int        `json:"concurrency" min:"1" max:"256" doc:"For split: how many parts are under way at once. Without it they go one at a time, in order."`
+	Catch       []catch    `json:"catch" doc:"For try: the first of these that matches a failure handles it."`
+	Level       string     `json:"level" enum:"debug,info,warn,error" doc:"For log: the line's level. Without it, that is info."`
 }
 
 // action is a compiled step.
@@ -37,8 +55,18 @@ type verb struct {
 func verbs(s *step) []verb {
 	return []verb{
 		{"transform", s.Transform != nil, []string{"into"}, compileTransform},
-		{"call", s.Call != nil, []string{"into", "operation", "key"}, compileCall},
-		{"send", s.Send != nil, []string{"operation", "key"}, compileSend},
+		{"call", s.Call != nil, []string{"into", "operation", "key", "body"}, compileCall},
+		{"send", s.Send != nil, []string{"operation", "key", "body"}, compileSend},
+		{"enrich", s.Enrich != nil, []string{"merge", "operation", "key", "body"}, compileEnrich},
+		{"tap", s.Tap != nil, []string{"operation", "key", "body"}, compileTap},
+		{"set", s.Set != nil, nil, compileSet},
+		{"filter", !s.Filter.IsZero(), nil, compileFilter},
+		{"choice", s.Choice != nil, []string{"otherwise"}, compileChoice},
+		{"split", !s.Split.IsZero(), []string{"each", "concurrency", "into"}, compileSplit},
+		{"parallel", s.Parallel != nil, []string{"into"}, compileParallel},
+		{"try", s.Try != nil, []string{"catch"}, compileTry},
+		{"fault", s.Fault != nil, nil, compileFault},
+		{"log", !s.Log.IsZero(), []string{"level"}, compileLog},
 	}
 }
 
@@ -48,7 +76,11 @@ type option struct {
 }
 
 func options(s *step) []option {
-	return []option{{"into", s.Into != nil}, {"operation", !s.Operation.IsZero()}, {"key", !s.Key.IsZero()}}
+	return []option{
+		{"into", s.Into != nil}, {"operation", !s.Operation.IsZero()}, {"key", !s.Key.IsZero()}, {"body", !s.Body.IsZero()},
+		{"merge", !s.Merge.IsZero()}, {"otherwise", s.Otherwise != nil}, {"each", s.Each != nil}, {"concurrency", s.Concurrency != 0},
+		{"catch", s.Catch != nil}, {"level", s.Level != ""},
+	}
 }
 
 // site is where a step stands. The actions of a flow with problems are never run.
@@ -60,23 +92,37 @@ type site struct {
 	path string
 	// label names the step to people.
 	label string
-	last  bool
+	// last says that no step comes after this one, so its reply is the flow's.
+	last bool
 }
 
-func (s steps) compile(at site) []action {
+func (s steps) compile(at site) action {
 	if len(s) == 0 {
-		at.problem("", "a flow needs at least one step")
+		at.problem("", "there must be at least one step")
 	}
 	actions := make([]action, len(s))
 	for i := range s {
 		here := at
-		here.path, here.last = fmt.Sprintf("%s/%d", at.path, i), i == len(s)-1
+		here.path, here.last = fmt.Sprintf("%s/%d", at.path, i), at.last && i == len(s)-1
 		if v, ok := s[i].verb(here); ok {
-			here.label = fmt.Sprintf("step %d (%s)", i+1, v.name)
+			here.label = fmt.Sprintf("%sstep %d (%s)", at.label, i+1, v.name)
 			actions[i] = v.compile(&s[i], here)
 		}
 	}
-	return actions
+	return func(ctx context.Context, r *run) error {
+		for _, act := range actions {
+			if err := act(ctx, r); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// within returns the site of the steps in one of this step's fields. what tells them from those in its others.
+func (at site) within(field, what string) site {
+	at.path, at.label = at.path+field, strings.TrimSpace(at.label+" "+what)+", "
+	return at
 }
 
 // verb returns the step's one verb, and reports the options that it does not take.
@@ -98,7 +144,7 @@ func (s *step) verb(at site) (chosen verb, ok bool) {
 	}
 	for _, o := range options(s) {
 		if o.given && !slices.Contains(chosen.options, o.name) {
-			at.problem("/"+o.name, "%s does not take %s: it takes %s", chosen.name, o.name, strings.Join(chosen.options, ", "))
+			at.problem("/"+o.name, "%s does not take %s: it takes %s", chosen.name, o.name, cmp.Or(strings.Join(chosen.options, ", "), "no option"))
 		}
 	}
 	return chosen, true
@@ -107,6 +153,9 @@ func (s *step) verb(at site) (chosen verb, ok bool) {
 func (at site) problem(field, format string, args ...any) {
 	at.report.Problem(at.path+field, format, args...)
 }
+
+// pointerTo escapes a name for a JSON Pointer.
+func pointerTo(name string) string { return strings.NewReplacer("~", "~0", "/", "~1").Replace(name) }
 
 // expression compiles the value of a field. It returns nil if that was left out.
 func (at site) expression(field string, value expr.Value) *expr.Expr {
@@ -118,6 +167,14 @@ func (at site) expression(field string, value expr.Value) *expr.Expr {
 		at.problem(field+"/jq", "%v", err)
 	}
 	return compiled
+}
+
+// program is expression for a field in which a literal is surely a mistake.
+func (at site) program(field string, value expr.Value) *expr.Expr {
+	if !value.IsJQ() {
+		at.problem(field, "this is a literal, and so the same for every message: write {jq: PROGRAM}")
+	}
+	return at.expression(field, value)
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)

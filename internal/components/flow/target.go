@@ -9,13 +9,13 @@ import (
 
 // target is what the verbs that start an exchange have in common.
 type target struct {
-	at             site
-	address        nmr.Address
-	operation, key *expr.Expr
+	at                   site
+	address              nmr.Address
+	operation, key, body *expr.Expr
 }
 
 func compileTarget(s *step, at site, field, address string) *target {
-	t := &target{at: at, operation: at.expression("/operation", s.Operation), key: at.expression("/key", s.Key)}
+	t := &target{at: at, operation: at.expression("/operation", s.Operation), key: at.expression("/key", s.Key), body: at.expression("/body", s.Body)}
 	at.report.Refer(at.path+field, address)
 	if at.deployment != nil {
 		var err error
@@ -28,8 +28,16 @@ func compileTarget(s *step, at site, field, address string) *target {
 
 // message returns the step's request. Its fields may be set, but its maps are shared.
 func (t *target) message(ctx context.Context, r *run) (m *nmr.Message, err error) {
-	m = r.onward()
-	m.ID = nmr.DeriveID(r.in.ID, t.at.deployment.Service, t.at.path)
+	source := r
+	if t.body != nil {
+		body, err := t.body.Eval(ctx, r.scope)
+		if err != nil {
+			return nil, t.at.blame(err)
+		}
+		source = &run{in: r.in, content: content{answer: r.answer, computed: true, result: body}}
+	}
+	m = source.onward()
+	m.ID = nmr.DeriveID(r.in.ID, t.at.deployment.Service, t.at.path+r.iteration)
 	if t.operation != nil {
 		if m.Operation, err = t.operation.Text(ctx, r.scope); err != nil {
 			return nil, t.at.blame(err)

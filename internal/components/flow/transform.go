@@ -15,14 +15,10 @@ func compileTransform(s *step, at site) action {
 	into := at.variable(s.Into)
 	return func(ctx context.Context, r *run) error {
 		result, err := program.Eval(ctx, r.scope)
-		switch {
-		case err != nil:
+		if err != nil {
 			return at.blame(err)
-		case into != "":
-			r.scope.SetVar(into, expr.Result(result))
-		default:
-			r.takeResult(result)
 		}
+		r.keep(result, into)
 		return nil
 	}
 }

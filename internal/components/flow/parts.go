@@ -1,0 +1,138 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/esbnode/esbnode/internal/expr"
+	"github.com/esbnode/esbnode/pkg/nmr"
+)
+
+const maxBranches = 256
+
+func compileSplit(s *step, at site) action {
+	list, into := at.program("/split", s.Split), at.variable(s.Into)
+	inner := at.within("/each", "")
+	inner.last = false
+	if s.Each == nil {
+		at.problem("/split", "split needs each: the steps for each part")
+		return nil
+	}
+	each := s.Each.compile(inner)
+	return func(ctx context.Context, r *run) error {
+		result, err := list.Eval(ctx, r.scope)
+		items, isArray := result.([]any)
+		if err != nil {
+			return at.blame(err)
+		} else if !isArray {
+			return at.blame(nmr.Faultf(expr.CodeExpression, `it needs an array, and got %.60s: add "// []" if null means none`, expr.Encode(result)))
+		}
+		bodies := []any{}
+		err = parts{at, len(items), max(s.Concurrency, 1), into != ""}.run(ctx, r, func(i int, part *run) error {
+			part.iteration += fmt.Sprint("#", i)
+			part.scope.Part = map[string]any{"index": i, "count": len(items)}
+			part.takeResult(items[i])
+			return each(ctx, part)
+		}, func(_ int, body any) { bodies = append(bodies, body) })
+		if err == nil && into != "" {
+			r.keep(bodies, into)
+		}
+		return err
+	}
+}
+
+func compileParallel(s *step, at site) action {
+	names, into := slices.Sorted(maps.Keys(s.Parallel)), at.variable(s.Into)
+	if len(names) == 0 || len(names) > maxBranches {
+		at.problem("/parallel", "there must be 1 to %d branches, each a name with its steps", maxBranches)
+	}
+	branches := make([]action, len(names))
+	for i, name := range names {
+		inner := at.within("/parallel/"+pointerTo(name), name)
+		inner.last = false
+		branches[i] = s.Parallel[name].compile(inner)
+	}
+	return func(ctx context.Context, r *run) error {
+		bodies := map[string]any{}
+		err := parts{at, len(names), len(names), true}.run(ctx, r,
+			func(i int, part *run) error { return branches[i](ctx, part) },
+			func(i int, body any) { bodies[names[i]] = body })
+		if err == nil {
+			r.keep(bodies, into)
+		}
+		return err
+	}
+}
+
+// parts are several runs of one message's steps.
+type parts struct {
+	at            site
+	count, atOnce int
+	gathered      bool
+}
+
+// run takes a fork of r through each part, and hands over in order the bodies of those that were not filtered out.
+// After a failure it begins no more. It cancels none, which would leave the outcome of their calls unknown.
+func (p parts) run(ctx context.Context, r *run, take func(i int, part *run) error, gather func(i int, body any)) error {
+	var (
+		running errgroup.Group
+		failed  atomic.Bool
+		size    atomic.Int64
+		bodies  []*any
+	)
+	if p.gathered {
+		bodies = make([]*any, p.count)
+	}
+	one := func(i int, part *run) error {
+		if err := take(i, part); errors.Is(err, errFiltered) {
+			return nil
+		} else if err != nil || !p.gathered {
+			return err
+		}
+		body, err := part.scope.Body()
+		if limit := part.scope.MaxBytes; err == nil && size.Add(int64(len(expr.Encode(body)))) > int64(limit) {
+			err = nmr.Faultf(nmr.CodeTooLarge, "the results together are past the message limit of %d bytes", limit)
+		}
+		if err != nil {
+			return p.at.blame(err)
+		}
+		bodies[i] = &body
+		return nil
+	}
+	running.SetLimit(p.atOnce)
+	var ended error
+	for i := 0; i < p.count && !failed.Load(); i++ {
+		if ended = ctx.Err(); ended != nil {
+			break
+		}
+		part := r.fork()
+		running.Go(func() (err error) {
+			defer func() {
+				if cause := recover(); cause != nil { // the router can catch only those of its own goroutine
+					err = nmr.Errorf(nmr.CodeInternal, "%s panicked: %v", p.at.label, cause)
+				}
+				failed.CompareAndSwap(false, err != nil)
+			}()
+			if failed.Load() {
+				return nil
+			}
+			return one(i, part)
+		})
+	}
+	if err := cmp.Or(running.Wait(), ended); err != nil {
+		return err
+	}
+	for i, body := range bodies {
+		if body != nil {
+			gather(i, *body)
+		}
+	}
+	return nil
+}
