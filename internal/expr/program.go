@@ -20,6 +20,7 @@ const runsPerCompilation = 1024
 
 var (
 	usesRegexps = regexp.MustCompile(`\b(test|match|capture|scan|splits?|g?sub)\b`)
+	mayDelete   = regexp.MustCompile(`\|=|\b(del|delpaths|map_values|walk)\b`)
 	missingName = regexp.MustCompile(`not defined: ([^/]+)`)
 )
 
@@ -28,6 +29,7 @@ type program struct {
 	code       atomic.Pointer[gojq.Code]
 	runs       atomic.Uint64
 	hasRegexps bool
+	deletes    bool
 	// What the program may look at. The rest is never built.
 	body, message, request, vars, reply bool
 }
@@ -40,25 +42,24 @@ func compile(source string) (*program, error) {
 	p := &program{
 		query:      query,
 		hasRegexps: usesRegexps.MatchString(source),
+		deletes:    mayDelete.MatchString(source),
 		body:       readsInput(query),
 		message:    strings.Contains(source, "$message"),
 		request:    strings.Contains(source, "$request"),
 		vars:       strings.Contains(source, "$vars"),
 		reply:      strings.Contains(source, "$reply"),
 	}
-	if err := p.generate(); err != nil {
+	code, err := p.generate()
+	if err != nil {
 		return nil, locate(source, err)
 	}
+	p.code.Store(code)
 	return p, nil
 }
 
 // generate gives gojq no loader of modules, environment or inputs, so a program reaches none.
-func (p *program) generate() error {
-	code, err := gojq.Compile(p.query, gojq.WithVariables([]string{"$message", "$request", "$vars", "$error", "$part", "$reply"}))
-	if err == nil {
-		p.code.Store(code)
-	}
-	return err
+func (p *program) generate() (*gojq.Code, error) {
+	return gojq.Compile(p.query, gojq.WithVariables([]string{"$message", "$request", "$vars", "$error", "$part", "$reply"}))
 }
 
 // locate adds the place of a mistake. gojq has one only for syntax, so an
@@ -110,15 +111,40 @@ func (p *program) run(ctx context.Context, s *Scope) (result any, err error) {
 	if p.request {
 		request = s.requestObject()
 	}
-	if p.hasRegexps && p.runs.Add(1)%runsPerCompilation == 0 {
-		_ = p.generate() // it has compiled before
+	code, values := p.code.Load(), []any{message, request, vars, s.Error, s.Part, reply}
+	if p.deletes {
+		// To delete, gojq writes to every object and array within the value, if only what was there.
+		// So this run must share none with another: neither its inputs nor the code's constants.
+		code, _ = p.generate() // it has compiled before
+		body, values = deepCopy(body), deepCopy(values).([]any)
+	} else if p.hasRegexps && p.runs.Add(1)%runsPerCompilation == 0 {
+		code, _ = p.generate()
+		p.code.Store(code)
 	}
 	watch := newWatch(ctx, s.MaxBytes)
-	result, err = only(p.code.Load().RunWithContext(watch, body, message, request, vars, s.Error, s.Part, reply), s.MaxBytes)
+	result, err = only(code.RunWithContext(watch, body, values...), s.MaxBytes)
 	if watch.verdict != nil {
 		return nil, watch.verdict
 	}
 	return result, err
+}
+
+func deepCopy(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		object := make(map[string]any, len(value))
+		for name, item := range value {
+			object[name] = deepCopy(item)
+		}
+		return object
+	case []any:
+		array := make([]any, len(value))
+		for i, item := range value {
+			array[i] = deepCopy(item)
+		}
+		return array
+	}
+	return value
 }
 
 // only returns a program's one output.

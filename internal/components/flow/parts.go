@@ -84,6 +84,7 @@ func (p parts) run(ctx context.Context, r *run, take func(i int, part *run) erro
 	var (
 		running errgroup.Group
 		failed  atomic.Bool
+		outage  atomic.Pointer[error]
 		size    atomic.Int64
 		bodies  []*any
 	)
@@ -119,6 +120,9 @@ func (p parts) run(ctx context.Context, r *run, take func(i int, part *run) erro
 					err = nmr.Errorf(nmr.CodeInternal, "%s panicked: %v", p.at.label, cause)
 				}
 				failed.CompareAndSwap(false, err != nil)
+				if err != nil && nmr.AsFailure(err).Kind == nmr.KindError {
+					outage.CompareAndSwap(nil, &err)
+				}
 			}()
 			if failed.Load() {
 				return nil
@@ -126,7 +130,10 @@ func (p parts) run(ctx context.Context, r *run, take func(i int, part *run) erro
 			return one(i, part)
 		})
 	}
-	if err := cmp.Or(running.Wait(), ended); err != nil {
+	err := cmp.Or(running.Wait(), ended)
+	if first := outage.Load(); first != nil {
+		return *first // before any fault, which might be caught, and would never be retried
+	} else if err != nil {
 		return err
 	}
 	for i, body := range bodies {

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -102,4 +103,32 @@ func TestAFailedBranchCancelsNoOther(t *testing.T) {
 		})
 	expect(t, "outcome", b.outcome(""), "fault no")
 	expect(t, "the other branch had finished", finished.Load(), true)
+}
+
+// Without the race detector, a failure here is "fatal error: concurrent map writes".
+func TestPartsMayDeleteFromWhatTheyShare(t *testing.T) {
+	for _, program := range []string{
+		`$vars.v | del(.a)`, `$vars.v | delpaths([["a"]])`, `$vars.v | .a |= empty`, `$vars.v | map_values(objects)`,
+		`{a: 1, b: {c: 2}} | del(.a)`,
+	} {
+		b := newBus(t).flow("main", `[{transform: {jq: .}, into: v},
+			{split: {jq: '[range(200)]'}, concurrency: 8, into: all, each: [{transform: {jq: '`+program+`'}}]},
+			{transform: {jq: '$vars.all | unique'}}]`)
+		expect(t, program, b.outcome(`{"a":1,"b":{"c":2}}`), `[{"b":{"c":2}}]`)
+	}
+}
+
+func TestACaughtFaultHidesNoOtherPartsError(t *testing.T) {
+	entered := make(chan struct{})
+	b := newBus(t).flow("main", `[{try: [{parallel: {a: [{call: refuses}], b: [{call: down}]}}], catch: [{then: [{log: x}]}]}]`).
+		serve("refuses", func(context.Context, *nmr.Message) (*nmr.Message, error) {
+			<-entered
+			return nil, nmr.Faultf("no", "no")
+		}).
+		serve("down", func(context.Context, *nmr.Message) (*nmr.Message, error) {
+			close(entered)
+			time.Sleep(20 * time.Millisecond) // so that the fault comes first
+			return nil, nmr.Errorf(nmr.CodeUnavailable, "down")
+		})
+	expect(t, "outcome", b.outcome("1"), "error unavailable")
 }

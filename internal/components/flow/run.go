@@ -19,6 +19,8 @@ type run struct {
 	content
 	// iteration says which part of each enclosing split this is. Message ids are derived from it.
 	iteration string
+	// chosen holds the request headers that set has given, which outlast a body.
+	chosen headers
 	// status and replyHeaders are what set has chosen for the flow's reply.
 	status       int64
 	replyHeaders headers
@@ -97,6 +99,9 @@ func (r *run) onward() *nmr.Message {
 	m.Body, m.ContentType = r.body()
 	if r.computed || r.answer != nil {
 		m.Headers = without(m.Headers, describesBody)
+		if len(r.chosen) > 0 {
+			m.Headers = overlay(m.Headers, r.chosen)
+		}
 	}
 	if r.answer == nil {
 		return &m

@@ -92,7 +92,7 @@ func compileSet(s *step, at site) action {
 			}
 		}
 		c.message.Headers = overlay(c.message.Headers, c.headers)
-		r.in, r.status = c.message, c.status
+		r.in, r.status, r.chosen = c.message, c.status, overlay(r.chosen, c.headers)
 		if len(c.replyHeaders) > 0 {
 			r.replyHeaders = c.replyHeaders
 		}

@@ -58,3 +58,12 @@ func TestSetRefusesWhatDoesNotFit(t *testing.T) {
 		expect(t, field, newBus(t).flow("main", "[{set: {"+field+"}}]").outcome(request), "fault expression")
 	}
 }
+
+func TestSetMayDescribeANewBody(t *testing.T) {
+	const set = `{set: {headers: {Content-Language: fr}}}, {set: {key: k}}`
+	for _, steps := range []string{`{transform: {jq: '1'}}, ` + set + `, {send: stock}`, set + `, {send: stock, body: 1}`} {
+		b := newBus(t).backend("shop/stock", nil, nil).flow("main", "["+steps+"]")
+		b.call(&nmr.Message{Headers: headers{"content-language": {"en"}, "Etag": {"old"}}})
+		expect(t, steps, b.seen[0].Headers, headers{"Content-Language": {"fr"}})
+	}
+}

@@ -34,7 +34,7 @@ func (t *target) message(ctx context.Context, r *run) (m *nmr.Message, err error
 		if err != nil {
 			return nil, t.at.blame(err)
 		}
-		source = &run{in: r.in, content: content{answer: r.answer, computed: true, result: body}}
+		source = &run{in: r.in, chosen: r.chosen, content: content{answer: r.answer, computed: true, result: body}}
 	}
 	m = source.onward()
 	m.ID = nmr.DeriveID(r.in.ID, t.at.deployment.Service, t.at.path+r.iteration)
