@@ -66,10 +66,6 @@ func (l *listeners) closeListeners() {
 }
 
 func (n *Node) serveHTTP(l *httpListener, handler http.Handler, secure *tls.Config) {
-	if l == &n.web {
-		secure = n.builtins.HTTP.ListenerTLS(secure)
-		n.metrics.MustRegister(n.builtins.HTTP.Refusals, n.builtins.GRPC.Refusals, n.api.Refusals)
-	}
 	l.server = &http.Server{
 		Handler: handler, TLSConfig: secure, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: headerWait, IdleTimeout: idleWait,
 		ErrorLog: slog.NewLogLogger(n.log.Handler(), slog.LevelDebug),

@@ -122,8 +122,9 @@ func (n *Node) start(ctx context.Context) (err error) {
 		Channel: n.bus.Channel(), Admin: n.admin, Plugins: n.builtins.Plugins, Inbounds: n.builtins.GRPC,
 		Tokens: n.cfg.Tokens, TLS: n.cfg.GRPCTLS, MaxRequestBytes: assembly.FileFactor * n.cfg.MaxAssemblyBytes, Log: n.log,
 	})
+	n.metrics.MustRegister(n.builtins.HTTP.Refusals, n.builtins.GRPC.Refusals, n.api.Refusals)
 	go func() { n.fail(n.api.Serve(n.grpc)) }()
-	n.serveHTTP(&n.web, n.sendingAway(n.builtins.HTTP), n.cfg.HTTPTLS)
+	n.serveHTTP(&n.web, n.sendingAway(n.builtins.HTTP), n.builtins.HTTP.ListenerTLS(n.cfg.HTTPTLS))
 	return nil
 }
 
