@@ -13,12 +13,7 @@ func compileEnrich(s *step, at site) action {
 	}
 	merge := at.program("/merge", how)
 	return func(ctx context.Context, r *run) error {
-		request, err := target.message(ctx, r)
-		if err != nil {
-			return err
-		}
-		request.Headers = without(request.Headers, shapesReply)
-		reply, err := at.deployment.Channel.Call(ctx, target.address, request)
+		reply, err := target.call(ctx, r, true)
 		if err != nil {
 			return err
 		}

@@ -26,6 +26,26 @@ func compileTarget(s *step, at site, field, address string) *target {
 	return t
 }
 
+// call makes the step's call. A reply that a step is to read must be whole and readable.
+func (t *target) call(ctx context.Context, r *run, toRead bool) (*nmr.Message, error) {
+	request, err := t.message(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if toRead {
+		request.Headers = without(request.Headers, shapesReply)
+	}
+	return t.at.deployment.Channel.Call(ctx, t.address, request)
+}
+
+func (t *target) send(ctx context.Context, r *run) error {
+	message, err := t.message(ctx, r)
+	if err != nil {
+		return err
+	}
+	return t.at.deployment.Channel.Send(ctx, t.address, message)
+}
+
 // message returns the step's request. Its fields may be set, but its maps are shared.
 func (t *target) message(ctx context.Context, r *run) (m *nmr.Message, err error) {
 	source := r
