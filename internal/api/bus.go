@@ -62,6 +62,14 @@ func newExchange(ctx context.Context, pattern nmr.Pattern, to string, message *e
 	if message == nil {
 		message = &esbnodev1.Message{}
 	}
+	return &nmr.Exchange{Pattern: pattern, To: address, In: wire.ToMessage(message), Trace: traceOf(ctx)}, nil
+}
+
+// traceOf copies the RPC's metadata only if that names a trace.
+func traceOf(ctx context.Context) nmr.Trace {
+	if metadata.ValueFromIncomingContext(ctx, "traceparent") == nil {
+		return nmr.Trace{}
+	}
 	md, _ := metadata.FromIncomingContext(ctx)
-	return &nmr.Exchange{Pattern: pattern, To: address, In: wire.ToMessage(message), Trace: telemetry.TraceIn(md)}, nil
+	return telemetry.TraceIn(md)
 }
