@@ -45,7 +45,7 @@ func (s *JWT) guard(providers *Providers, log *slog.Logger) (*Guard, error) {
 		g.config.SupportedSigningAlgs = append(g.config.SupportedSigningAlgs, string(algorithm))
 	}
 	from := keySource{issuer: g.issuer, url: s.JWKSURL, tls: s.TLS}
-	keys, release, err := providers.keySets.acquire(from, func() (*keySet, error) { return newKeySet(from, log) })
+	keys, release, err := providers.keySets.Acquire(from, func() (*keySet, error) { return newKeySet(from, log) }, (*keySet).close)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,9 @@ const (
 
 func (r *rig) trusting(p *authtest.Provider) (*Guard, *keySet) {
 	g := r.guard(object{"jwt": object{"issuer": p.URL, "audience": authtest.Audience}})
-	return g, r.keySets.entries[keySource{issuer: p.URL}].value
+	keys, release, _ := r.keySets.Acquire(keySource{issuer: p.URL}, nil, nil) // the guard holds it
+	defer release()
+	return g, keys
 }
 
 func TestWhichTokensAreValid(t *testing.T) {

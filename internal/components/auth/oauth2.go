@@ -87,9 +87,9 @@ func (p *Providers) Client(s *OAuth2, log *slog.Logger) (*Client, error) {
 		return nil, err
 	}
 	key, _ := json.Marshal(s) // it holds only text
-	tokens, release, err := p.clients.acquire(string(key), func() (*tokenFetcher, error) {
+	tokens, release, err := p.clients.Acquire(string(key), func() (*tokenFetcher, error) {
 		return newFetcher(s.TLS, s.fetch(), log, "cannot get an OAuth2 token")
-	})
+	}, (*tokenFetcher).close)
 	if err != nil {
 		return nil, fmt.Errorf("oauth2: %w", err)
 	}

@@ -10,11 +10,11 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/esbnode/esbnode/internal/components/clienttls"
+	"github.com/esbnode/esbnode/internal/components/shared"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
 
@@ -30,39 +30,17 @@ const (
 // transports lets the services with the same TLS settings share connections,
 // which thereby also outlive an update.
 type transports struct {
-	mu     sync.Mutex
-	shared map[clienttls.Settings]*sharedTransport
-}
-
-type sharedTransport struct {
-	*http.Transport
-	users int
+	shared shared.Map[clienttls.Settings, *http.Transport]
 }
 
 func (ts *transports) acquire(settings clienttls.Settings) (transport *http.Transport, release func(), err error) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	shared := ts.shared[settings]
-	if shared == nil {
+	return ts.shared.Acquire(settings, func() (*http.Transport, error) {
 		config, err := settings.Config()
 		if err != nil {
-			return nil, nil, fmt.Errorf("tls: %w", err)
+			return nil, fmt.Errorf("tls: %w", err)
 		}
-		if ts.shared == nil {
-			ts.shared = map[clienttls.Settings]*sharedTransport{}
-		}
-		shared = &sharedTransport{Transport: newTransport(config)}
-		ts.shared[settings] = shared
-	}
-	shared.users++
-	return shared.Transport, sync.OnceFunc(func() {
-		ts.mu.Lock()
-		defer ts.mu.Unlock()
-		if shared.users--; shared.users == 0 {
-			delete(ts.shared, settings)
-			shared.CloseIdleConnections()
-		}
-	}), nil
+		return newTransport(config), nil
+	}, (*http.Transport).CloseIdleConnections)
 }
 
 // newTransport speaks only HTTP/1.1: the HTTP/2 client repeats some requests in

@@ -130,7 +130,9 @@ func TestServicesShareConnectionsUntilTheLastIsUndeployed(t *testing.T) {
 	defer server.Close()
 
 	older, newer := r.service("older", object{"url": server.URL}), r.service("newer", object{"url": server.URL})
-	r.binding.transports.shared[clienttls.Settings{}].IdleConnTimeout = 0 // so that only Undeploy can close it
+	transport, release, _ := r.binding.transports.acquire(clienttls.Settings{})
+	transport.IdleConnTimeout = 0 // so that only Undeploy can close it
+	release()
 	_, _ = r.call("older", &nmr.Message{})
 	_ = older.Undeploy(t.Context())
 	if _, failure := r.call("newer", &nmr.Message{}); failure != nil || opened.Load() != 1 {
