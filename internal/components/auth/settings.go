@@ -12,6 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/esbnode/esbnode/internal/components/clienttls"
+	"github.com/esbnode/esbnode/internal/components/pointer"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
@@ -148,7 +149,7 @@ func checkResolved(setting string, check func(checker)) (err error) {
 }
 
 func (c checker) at(field string) checker {
-	c.path += "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(field)
+	c.path += pointer.To(field)
 	return c
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/esbnode/esbnode/internal/components/pointer"
 	"github.com/esbnode/esbnode/internal/expr"
 	"github.com/esbnode/esbnode/pkg/nmr"
 )
@@ -55,7 +56,7 @@ func compileParallel(s *step, at site) action {
 	}
 	branches := make([]action, len(names))
 	for i, name := range names {
-		inner := at.within("/parallel/"+pointerTo(name), name)
+		inner := at.within(pointer.To("parallel", name), name)
 		inner.last = false
 		branches[i] = s.Parallel[name].compile(inner)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/esbnode/esbnode/internal/components/pointer"
 	"github.com/esbnode/esbnode/internal/expr"
 	"github.com/esbnode/esbnode/internal/reserved"
 	"github.com/esbnode/esbnode/pkg/nmr"
@@ -58,7 +59,7 @@ func compileSet(s *step, at site) action {
 	add("priority", s.Set.Priority, setPriority)
 	add("status", s.Set.Status, setStatus)
 	for _, name := range slices.Sorted(maps.Keys(s.Set.Properties)) {
-		field := "properties/" + pointerTo(name)
+		field := "properties" + pointer.To(name)
 		if strings.HasPrefix(name, reserved.Prefix) {
 			at.problem("/set/"+field, "names that start with %q belong to the bus", reserved.Prefix)
 		}
@@ -66,7 +67,7 @@ func compileSet(s *step, at site) action {
 	}
 	addHeaders := func(field string, values map[string]expr.Value, of func(*changes) headers) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
-			field := field + "/" + pointerTo(name)
+			field := field + pointer.To(name)
 			if !httpguts.ValidHeaderFieldName(name) {
 				at.problem("/set/"+field, "%q is not a header's name", name)
 			} else if isOneOf(name, "Content-Type", "Content-Length", "Content-Encoding") {

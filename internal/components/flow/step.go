@@ -154,9 +154,6 @@ func (at site) problem(field, format string, args ...any) {
 	at.report.Problem(at.path+field, format, args...)
 }
 
-// pointerTo escapes a name for a JSON Pointer.
-func pointerTo(name string) string { return strings.NewReplacer("~", "~0", "/", "~1").Replace(name) }
-
 // expression compiles the value of a field. It returns nil if that was left out.
 func (at site) expression(field string, value expr.Value) *expr.Expr {
 	if value.IsZero() {

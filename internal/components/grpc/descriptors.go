@@ -18,6 +18,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/esbnode/esbnode/internal/assembly"
+	"github.com/esbnode/esbnode/internal/components/pointer"
 )
 
 type descriptorSettings struct {
@@ -84,7 +85,7 @@ func (s descriptorSettings) compile() (fileSet, error) {
 	if err != nil {
 		path := "/protos"
 		if placed, ok := errors.AsType[reporter.ErrorWithPos](err); ok {
-			path = pointer("protos", placed.GetPosition().Filename)
+			path = pointer.To("protos", placed.GetPosition().Filename)
 		}
 		return nil, mistakef(path, "protos do not compile: %v", err)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/components/clienttls"
+	"github.com/esbnode/esbnode/internal/components/pointer"
 	"github.com/esbnode/esbnode/pkg/components"
 )
 
@@ -161,7 +162,7 @@ func checkTarget(target string) error {
 func listedMetadata(listed map[string]string) (metadata.MD, error) {
 	md := metadata.MD{}
 	for _, name := range slices.Sorted(maps.Keys(listed)) {
-		key, path := strings.ToLower(name), pointer("metadata", name)
+		key, path := strings.ToLower(name), pointer.To("metadata", name)
 		if _, seen := md[key]; seen {
 			return nil, mistakef(path, "the metadata %s is listed twice, since case does not count", name)
 		}
@@ -179,7 +180,3 @@ func listedMetadata(listed map[string]string) (metadata.MD, error) {
 }
 
 func hasReference(text string) bool { return strings.Contains(text, "${") }
-
-func pointer(field, key string) string {
-	return "/" + field + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/esbnode/esbnode/internal/components/auth"
 	"github.com/esbnode/esbnode/internal/components/clienttls"
+	"github.com/esbnode/esbnode/internal/components/pointer"
 	"github.com/esbnode/esbnode/internal/expr"
 	"github.com/esbnode/esbnode/pkg/components"
 )
@@ -35,7 +36,7 @@ func (s serviceSettings) Check(report *components.Report) {
 	seen := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		canonical := http.CanonicalHeaderKey(name)
-		switch path := pointer("headers", name); {
+		switch path := pointer.To("headers", name); {
 		case !httpguts.ValidHeaderFieldName(name):
 			report.Problem(path, "%q is not a header's name", name)
 		case belongsToHop(canonical):
@@ -72,7 +73,7 @@ func (s serviceSettings) checkURL(report *components.Report) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Params)) {
 		if !slices.Contains(t.names, name) {
-			report.Problem(pointer("params", name), "the url's path has no {%s}", name)
+			report.Problem(pointer.To("params", name), "the url's path has no {%s}", name)
 		}
 	}
 }
@@ -85,7 +86,7 @@ const (
 func checkValues(field string, values map[string]expr.Value, report *components.Report) {
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		if _, err := values[name].Compile(); err != nil {
-			report.Problem(pointer(field, name)+"/jq", "%v", err)
+			report.Problem(pointer.To(field, name)+"/jq", "%v", err)
 		}
 	}
 }
@@ -100,7 +101,3 @@ func validHeaderValue(canonical, value string) bool {
 }
 
 func hasReference(text string) bool { return strings.Contains(text, "${") }
-
-func pointer(field, key string) string {
-	return "/" + field + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(key)
-}
